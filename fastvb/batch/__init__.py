@@ -1,0 +1,1 @@
+"""Streams chunks from a source to a sink."""

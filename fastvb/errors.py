@@ -1,0 +1,45 @@
+"""The errors that a user can act on. Each message names the place and the remedy."""
+
+import difflib
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any
+
+
+class FastvbError(Exception):
+    """Base of every refusal; the command line prints these without a traceback."""
+
+
+class ModelError(FastvbError, ValueError):
+    """A model, a setting or a study cannot be used."""
+
+
+class DataError(FastvbError, ValueError):
+    """An input is damaged, ambiguous or past a stated limit."""
+
+
+class OutputError(FastvbError, OSError):
+    """An output cannot be written safely."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The remedy for an unknown name: its closest match, then every valid one."""
+    names = list(known)
+    close = difflib.get_close_matches(name, names, n=1)
+    hint = f"Did you mean {close[0]!r}? " if close else ""
+    return f"{hint}Choose from: {', '.join(names)}."
+
+
+def whole_number(name: str, value: Any, low: int, high: int) -> int:
+    """`value` as an int from `low` to `high`, or a refusal that names it."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise ModelError(f"{name} is {value!r}; it must be a whole number from {low} to {high}.")
+    return int(value)
+
+
+def finite_number(name: str, value: Any) -> float:
+    """`value` as a finite float, or a refusal that names it."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise ModelError(f"{name} is {value!r}; it must be a finite number.")
+    return float(value)

@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: validates, allocates and calls the driver."""

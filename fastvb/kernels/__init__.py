@@ -1,0 +1,1 @@
+"""Compiled functions on preallocated arrays."""

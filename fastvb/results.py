@@ -1,0 +1,98 @@
+"""What a fit holds: the status codes and the arrays, by their paths in a result file."""
+
+from enum import IntEnum
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastvb.kernels import status
+from fastvb.settings import Settings
+
+Arrays = dict[str, NDArray[Any]]
+
+
+class Status(IntEnum):
+    """Whether a sequence's fit can be trusted. Anything but OK counts as flagged."""
+
+    OK = status.OK
+    NO_DATA = status.NO_DATA
+    NOT_CONVERGED = status.NOT_CONVERGED
+    UNRELIABLE = status.UNRELIABLE
+    FAILED = status.FAILED
+    STARTED_AT_CHANCE = status.STARTED_AT_CHANCE
+    NOT_RUN = status.NOT_RUN
+
+
+STATUS_MEANINGS = {
+    Status.OK: "a sound fit",
+    Status.NO_DATA: "no trial was observed, so this is the prior",
+    Status.NOT_CONVERGED: "the iterations did not settle",
+    Status.UNRELIABLE: "too few effective draws, even with more effort",
+    Status.FAILED: "the arithmetic overflowed, so there are no estimates",
+    Status.STARTED_AT_CHANCE: "the free start diverged, so the curve starts at chance",
+    Status.NOT_RUN: "the fit was not run",
+}
+
+
+class Field(NamedTuple):
+    """One array: a row a sequence or a trial, then axes named "draw" or "choice"."""
+
+    per: Literal["sequence", "trial"]
+    axes: tuple[str, ...] = ()
+    dtype: type = np.float64
+
+    def shape(self, sequences: int, trials: int, choices: int, draws: int = 0) -> tuple[int, ...]:
+        sizes = {"sequence": sequences, "trial": trials, "choice": choices, "draw": draws}
+        return tuple(sizes[axis] for axis in (self.per, *self.axes))
+
+
+STATISTICS = ("mean", "sd", "lower", "upper")
+SCALAR_PARAMETERS = ("precision", "retention", "drift", "initial")
+CHOICE_PARAMETERS = ("slope", "intercept")
+# The name and trailing axes of each quantity that has one value a sequence. `logit_step` is
+# (slope - mean slope) / sqrt(precision), the combination that the data identify.
+QUANTITIES: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(SCALAR_PARAMETERS, ()),
+    **dict.fromkeys((*CHOICE_PARAMETERS, "logit_step"), ("choice",)),
+}
+
+# What `simulate` keeps under /truth, oriented as a fit of the same model would be.
+TRUTH_FIELDS = {
+    "state": Field("trial"),
+    "probability": Field("trial", ("choice",)),
+    "log_likelihood": Field("sequence"),
+    **{name: Field("sequence", axes) for name, axes in QUANTITIES.items()},
+}
+
+
+def result_fields(settings: Settings, correct_known: bool) -> dict[str, Field]:
+    """Every array that a fit with these settings returns."""
+    scalar = Field("sequence")
+    fields = {
+        "status": Field("sequence", dtype=np.int8),
+        "log_evidence": scalar,
+        "diagnostics/iterations": Field("sequence", dtype=np.int32),
+    }
+    if settings.method == "structured":
+        fields |= {"log_evidence_error": scalar, "diagnostics/effective_draws": scalar}
+    for name, axes in QUANTITIES.items():
+        # `shift` is the posterior mean's distance from the prior's, in prior sd, and
+        # `contraction` the share of the prior variance that the data removed.
+        moved = ("shift", "contraction") if name != "logit_step" else ()
+        fields |= {f"{name}/{each}": Field("sequence", axes) for each in STATISTICS + moved}
+    # Probabilities stay float64: interval ends within 1e-7 of 1 are common in long runs.
+    path, by_choice = Field("trial", dtype=np.float32), Field("trial", ("choice",))
+    fields |= {f"probability/{each}": by_choice for each in ("mean", "lower", "upper")}
+    fields |= {f"state/{each}": path for each in STATISTICS}
+    fields |= {f"filtered_state/{each}": path for each in ("mean", "sd")}
+    if correct_known:
+        fields |= {"above_chance": path, "learning_trial": Field("sequence", dtype=np.int32)}
+        fields |= {f"crossing_trial/{each}": scalar for each in STATISTICS}
+    if settings.draws:
+        drawn = {**QUANTITIES, "log_likelihood": ()}
+        fields |= {f"draws/{n}": Field("sequence", ("draw", *axes)) for n, axes in drawn.items()}
+        fields["draws/state"] = Field("trial", ("draw",), np.float32)
+    if settings.keep == "parameters":
+        return {name: field for name, field in fields.items() if field.per == "sequence"}
+    return fields
