@@ -1,0 +1,128 @@
+"""From inputs to a Dataset."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fastvb.data import Dataset
+from fastvb.errors import DataError
+from fastvb.io.tables.cells import encode, numbers
+from fastvb.io.tables.choices import read_choices
+from fastvb.io.tables.formats import load
+from fastvb.io.tables.options import TableOptions
+from fastvb.io.tables.sequences import Sequences, split
+from fastvb.io.tables.table import Trials
+from fastvb.io.tables.tidy import tidied, with_defaults
+
+PROBE = 2000  # trials looked at before a whole column is checked for being a label
+
+
+def read(inputs: Any, options: TableOptions) -> Dataset:
+    single = isinstance(inputs, str | os.PathLike | pd.DataFrame)
+    sources = list(inputs) if isinstance(inputs, Iterable) and not single else [inputs]
+    names = _names(sources)
+    tables = [load(source, name, options) for source, name in zip(sources, names, strict=True)]
+    options = with_defaults(options, tables)
+    tables = [tidied(table, options) for table in tables]
+    if len({table.keys for table in tables}) > 1:
+        raise DataError(f"{Trials(tables).name} are laid out differently. Fit them separately.")
+    trials, keys = Trials(tables), (*tables[0].keys, *(options.session or ()))
+    if len(tables) > 1:
+        keys = (_add_files(trials, options), *keys)
+
+    sequences = split(trials, keys, options)
+    choices = read_choices(trials, sequences, options)
+    rows = sequences.order
+    if len(tables) > 1 or tables[0].rows is not None:
+        rows = np.concatenate([table.positions for table in tables])[rows]
+    carried = {name: _carried(trials, name)[sequences.order] for name in options.columns}
+    return Dataset(
+        choices.choices,
+        sequences.offsets,
+        choices.labels,
+        choices.correct,
+        labels=sequences.labels | _labels(trials, sequences, options),
+        trial_labels=carried | {"row": rows} | sequences.trial_labels,
+    )
+
+
+def _names(sources: list[Any]) -> list[str]:
+    """What messages call each input."""
+    if not sources:
+        raise DataError("There is no input; give a path or a DataFrame.")
+    names, seen = [], set()
+    for number, source in enumerate(sources, 1):
+        if isinstance(source, pd.DataFrame):
+            names.append(f"DataFrame {number}" if len(sources) > 1 else "DataFrame")
+        elif not isinstance(source, str | os.PathLike):
+            raise DataError(f"A table is a path or a DataFrame, not a {type(source).__name__}.")
+        elif (path := os.path.realpath(source)) in seen:
+            raise DataError(f"{source} is given twice; its trials would count double.")
+        else:
+            seen.add(path)
+            names.append(os.fspath(source))
+    return names
+
+
+def _add_files(trials: Trials, options: TableOptions) -> str:
+    """Add a column of file names, with their folders only if the names repeat."""
+    names = [Path(table.name).name for table in trials.tables]
+    if len(set(names)) < len(names):
+        names = [table.name for table in trials.tables]
+    column = "input_file" if "file" in options.named else "file"
+    codes = np.repeat(np.arange(len(names)), np.diff(trials.starts))
+    trials.frame[column] = pd.Categorical.from_codes(codes, pd.Index(names))
+    return column
+
+
+def _labels(trials: Trials, sequences: Sequences, options: TableOptions) -> dict[str, NDArray[Any]]:
+    """The columns asked for, and the others that have one value a sequence."""
+    labels = {}
+    probe = sequences.order[:PROBE]
+    starts = sequences.offsets[sequences.offsets < len(probe)]
+    first = np.repeat(starts, np.diff(starts, append=len(probe)))
+    per_trial = (options.choice_column, options.trial, *options.columns)
+    for name, column in trials.frame.items():
+        asked = name in options.labels
+        if name in sequences.labels or (name in per_trial and not asked):
+            continue
+        try:
+            sample = encode(column.iloc[probe], options.match_case).codes
+            if not asked and np.any(sample != sample[first]):
+                continue
+            coded = encode(column, options.match_case)
+        except DataError:
+            if asked:
+                raise
+            continue
+        # Unless it was asked for, a column with gaps is more likely a note than a label.
+        codes, mixed = sequences.shared(coded.codes if asked else coded.codes + 1)
+        if asked and len(mixed):
+            raise trials.refusal(
+                sequences.rows(mixed[0]),
+                f"{name!r} changes within {sequences.name(mixed[0])}, so it cannot label it. Add "
+                "it to --session, or keep it by trial with --columns.",
+            )
+        if asked or (not len(mixed) and codes.any()):
+            labels[str(name)] = coded._replace(codes=codes if asked else codes - 1).at()
+    return labels
+
+
+def _carried(trials: Trials, name: str) -> NDArray[Any]:
+    """A column of numbers as float64, or one of words as text."""
+    column = trials.frame[name]
+    values, words = numbers(column)
+    if not words.any():
+        return values.astype(np.float64, copy=False)
+    if np.count_nonzero(~np.isnan(values)) < np.count_nonzero(words):
+        return encode(column).at()
+    raise trials.refusal(
+        words,
+        f"{name!r} holds {column.iloc[words.argmax()]!r} among numbers. Write a plain number, "
+        "or leave the cell empty.",
+    )

@@ -1,0 +1,77 @@
+"""Choosing a reader by a file's suffix."""
+
+import importlib.util
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fastvb.errors import DataError, FastvbError, suggest
+from fastvb.io.tables.header import from_rows, named_row
+from fastvb.io.tables.options import TableOptions
+from fastvb.io.tables.table import Table, matches
+from fastvb.io.tables.text import read_text
+
+
+def load(source: Any, name: str, options: TableOptions) -> Table:
+    """One input as it is laid out, before any column is looked for."""
+    if isinstance(source, pd.DataFrame):
+        return _from_frame(source, name)
+    path = Path(source).expanduser()
+    if not path.is_file():
+        remedy = f"Name its files, as in {path / '*.csv'}." if path.is_dir() else "Check the path."
+        raise DataError(f"{name} is not a file. {remedy}")
+    reader, module, extra = READERS.get(path.suffix.lower(), (read_text, None, None))
+    if module and importlib.util.find_spec(module) is None:
+        raise DataError(f"Reading {name} needs {module}: pip install 'fastvb[{extra}]'")
+    try:
+        return reader(path, name, options)
+    except (FastvbError, MemoryError):
+        raise
+    except Exception as error:  # each library has its own errors for a damaged file
+        raise DataError(
+            f"{name} cannot be read ({error}). Check that it is complete, and that its suffix "
+            "matches its format."
+        ) from error
+
+
+def _from_frame(frame: pd.DataFrame, name: str) -> Table:
+    levels = [level for level in frame.index.names if level is not None and level not in frame]
+    frame = frame.reset_index(levels) if levels else frame
+    if isinstance(frame.columns, pd.MultiIndex):  # as pivot leaves them
+        frame = frame.set_axis([" ".join(map(str, each)).strip() for each in frame.columns], axis=1)
+    return Table(name, frame.reset_index(drop=True), "position")
+
+
+def _read_parquet(path: Path, name: str, options: TableOptions) -> Table:
+    return _from_frame(pd.read_parquet(path), name)
+
+
+def _read_workbook(path: Path, name: str, options: TableOptions) -> Table:
+    with pd.ExcelFile(path, engine="calamine") as book:
+        sheets = [str(sheet) for sheet in book.sheet_names]
+        if (asked := options.sheet) is not None:
+            found = matches(asked, sheets) or matches(asked, range(1, len(sheets) + 1))
+            if not found:
+                raise DataError(f"{name} has no sheet {asked!r}. {suggest(asked, sheets)}")
+            sheets = [sheets[found[0]]]
+        read = pd.read_excel(book, sheets, header=None, dtype=object, na_filter=False)
+    grids = {sheet: cells.to_numpy().tolist() for sheet, cells in read.items() if cells.size}
+    named = {sheet: named_row(rows, options)[0] for sheet, rows in grids.items()}
+    best = [sheet for sheet in grids if named[sheet] == max(named.values())]
+    if len(best) > 1:
+        raise DataError(
+            f"{name}: the trials could be on any of the sheets {', '.join(map(str, best))}. Name "
+            "one with --sheet."
+        )
+    return from_rows(name, grids[best[0]] if best else [], "row", options)
+
+
+# By suffix: the reader, the optional module that it needs, and the extra that installs that.
+READERS: dict[str, tuple[Callable[[Path, str, TableOptions], Table], str | None, str | None]] = {
+    **dict.fromkeys(
+        (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (_read_workbook, "python_calamine", "excel")
+    ),
+    **dict.fromkeys((".parquet", ".pq"), (_read_parquet, "pyarrow", "parquet")),
+}

@@ -1,0 +1,86 @@
+"""Finding the header among the first rows of a text file or a sheet."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from fastvb.errors import DataError
+from fastvb.io.tables.cells import BLANKS, NUMBER, spelling
+from fastvb.io.tables.options import TableOptions
+from fastvb.io.tables.table import Table, plain
+
+HEAD = 100  # rows searched
+
+Rows = Sequence[Sequence[Any]]
+
+
+def named_row(rows: Rows, options: TableOptions) -> tuple[int, int]:
+    """How many of the user's columns the best row names, and which row that is."""
+    wanted = {plain(name) for name in options.named if not re.fullmatch(NUMBER, name)}
+    if options.wide:  # there, --correct is often a choice, which every row holds
+        wanted.discard(plain(options.correct))
+    else:
+        wanted.add(plain(options.choice_column))
+    scores = [(len(wanted & set(map(plain, row))), len(_filled(row))) for row in rows[:HEAD]]
+    if not any(found for found, _ in scores):
+        return 0, 0
+    # A row of notes above may name a column too, but is narrower than the table.
+    most, widest = max(scores)
+    return most, next(i for i, (n, width) in enumerate(scores) if n == most and 2 * width > widest)
+
+
+def find_header(name: str, rows: Rows, options: TableOptions) -> tuple[int, list[str] | None]:
+    """The row where the trials start, and their headings, which a wide table may lack."""
+    head = [_filled(row) for row in rows[:HEAD]]
+    if not any(head):
+        raise DataError(f"{name} holds no trials.")
+    found, at = named_row(rows, options)
+    if not found and options.wide:
+        at = next((i for i in range(len(head)) if not _is_title(head, i)), 0)
+        below = {cell for row in head[at + 1 :] for cell in row}
+        cells = set(head[at])
+        if len(cells) < len(head[at]) or cells <= below or not below:
+            return at, None
+    elif not found:
+        widest = max(map(len, head))
+        at = next(i for i, row in enumerate(head) if 2 * len(row) > widest)
+    headings = [str(cell).strip() for cell in rows[at]]
+    body = [row for row in rows[at + 1 : HEAD] if _filled(row)]
+    # R leaves out the heading of its row names. A separator at each line's end looks the same,
+    # but leaves the last cell empty.
+    if {len(row) for row in body} == {len(headings) + 1} and any(row[-1] != "" for row in body):
+        headings.insert(0, "")
+    return at + 1, headings
+
+
+def from_rows(name: str, rows: Rows, unit: str, options: TableOptions) -> Table:
+    """The table in a grid of cells, whose rows may differ in length."""
+    start, headings = find_header(name, rows, options)
+    frame = pd.DataFrame(list(rows[start:]), index=range(start + 1, len(rows) + 1), dtype=object)
+    if headings is None:
+        headings = [str(trial) for trial in range(1, frame.shape[1] + 1)]
+    table = Table(name, frame, unit, typed=True)
+    unnamed = [i for i in range(frame.shape[1]) if i >= len(headings) or not headings[i]]
+    last = max((i for i, heading in enumerate(headings) if heading), default=0)
+    beyond = frame.iloc[:, [i for i in unnamed if i > last]].fillna("").ne("").any(axis=1)
+    if options.wide and beyond.any():
+        place = table.place(beyond.to_numpy().nonzero()[0])
+        raise DataError(f"{place}: there are more cells than headings. Give every trial a heading.")
+    frame.columns = pd.Index((headings + [""] * frame.shape[1])[: frame.shape[1]])
+    return table
+
+
+def _filled(row: Sequence[Any]) -> list[str]:
+    return [text for cell in row if (text := spelling(cell)) not in BLANKS]
+
+
+def _is_title(head: list[list[str]], at: int) -> bool:
+    """Whether a row above a wide table is empty, or a few words that no later row uses."""
+    row, below = head[at], head[at + 1 :]
+    if not row:
+        return True
+    short = len(row) == 1 or 2 * len(row) <= max(map(len, below), default=0)
+    unused = not any(row[0] in later for later in below)
+    return short and unused and any(below) and not re.fullmatch(NUMBER, row[0])

@@ -1,0 +1,111 @@
+"""Delimited text: CSV, TSV and their relatives."""
+
+import csv
+import gzip
+import re
+import statistics
+import warnings
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fastvb.errors import DataError
+from fastvb.io.tables.cells import BLANKS, IDENTIFIER
+from fastvb.io.tables.header import HEAD, Rows, find_header, from_rows, named_row
+from fastvb.io.tables.options import TableOptions
+from fastvb.io.tables.table import Table, matches
+
+SEPARATORS = "\t;,| "  # in order of preference: commas and spaces also occur inside cells
+
+
+def read_text(path: Path, name: str, options: TableOptions) -> Table:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding=options.encoding, newline="") as file:
+            lines = list(file if options.wide else islice(file, HEAD))
+        if any("\0" in line for line in lines[:HEAD]):
+            raise UnicodeError
+        separator = max(SEPARATORS, key=lambda each: _fit(lines[:HEAD], each, options))
+        rows = _cells(lines, separator)
+        if options.wide:
+            return from_rows(name, rows, "line", options)
+        return _long(path, name, rows, separator, options)
+    except (UnicodeError, LookupError):
+        raise DataError(
+            f"{name} is not text in the encoding {options.encoding.removesuffix('-sig')}. Save it "
+            "as CSV UTF-8, or name its encoding, such as --encoding cp1252 or --encoding utf-16."
+        ) from None
+    except (pd.errors.ParserError, csv.Error) as error:
+        raise DataError(
+            f"{name}: {str(error).split('C error: ')[-1].strip().rstrip('.')}. Look there for a "
+            "stray separator or quotation mark, or give --wide for a row a session."
+        ) from None
+
+
+def _cells(lines: Iterable[str], separator: str) -> list[list[str]]:
+    if separator == " ":
+        lines = (line.strip() for line in lines)
+    return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+
+
+def _fit(lines: list[str], separator: str, options: TableOptions) -> tuple[int, bool, bool]:
+    """How well a separator explains the first lines."""
+    try:
+        rows = [row for row in _cells(lines, separator) if row]
+    except csv.Error:  # with the wrong separator, a long line is one oversized cell
+        return -1, False, False
+    found, at = named_row(rows, options)
+    widths = [len(row) for row in rows[at:]] or [0]
+    if separator == " " and found and widths[0] == 1:
+        return 0, False, False
+    return found, bool(found) and widths[0] > 1, statistics.median_high(widths) > 1
+
+
+def _long(path: Path, name: str, rows: Rows, separator: str, options: TableOptions) -> Table:
+    start, found = find_header(name, rows, options)
+    headings, body = found or [], rows[start:]
+    for line, row in enumerate(body, start + 1):
+        if any(cell.strip() for cell in row[len(headings) :]):
+            raise csv.Error(f"Expected {len(headings)} fields in line {line}, saw {len(row)}")
+    headings += [""] * (max(map(len, body), default=0) - len(headings))
+    columns = range(len(headings))
+    choice = matches(options.choice_column, headings)
+    labels = [i for each in (*options.keys, *options.labels) for i in matches(each, headings)]
+    as_text = choice + [i for i in labels if _is_text([row[i] for row in body if i < len(row)])]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # cells.encode reconciles them
+        frame = pd.read_csv(
+            path,
+            sep=r"\s+" if separator == " " else separator,
+            decimal=_decimal_mark(body, separator),
+            encoding=options.encoding.replace("utf-8-sig", "utf-8"),  # pandas drops the mark
+            skiprows=start,
+            header=None,
+            names=list(columns),
+            dtype=dict.fromkeys(as_text, "category"),
+            keep_default_na=False,
+            # NA as a choice stays text for now, so that its row is not taken for an empty one.
+            na_values={i: [""] if i in choice else list(BLANKS) for i in columns},
+            skipinitialspace=True,
+            skip_blank_lines=False,
+        )
+    frame.columns = pd.Index(headings)
+    frame.index = pd.RangeIndex(start + 1, start + 1 + len(frame))
+    return Table(name, frame, "line", typed=True)
+
+
+def _is_text(cells: list[str]) -> bool:
+    return any(re.fullmatch(rf"{IDENTIFIER}|.*[A-Za-z].*", cell.strip()) for cell in cells)
+
+
+def _decimal_mark(rows: Rows, separator: str) -> str:
+    """A comma if some number shows it. Without semicolons, 1,234 shows nothing."""
+    cells = {cell.strip() for row in rows for cell in row}
+    commas = [cell for cell in cells if re.fullmatch(r"[-+]?\d+,\d+([eE][-+]?\d+)?", cell)]
+    if separator != ";":
+        commas = [cell for cell in commas if not re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell)]
+    points = [cell for cell in cells if re.fullmatch(r"[-+]?\d+\.\d+", cell)]
+    return "," if len(commas) > len(points) else "."
