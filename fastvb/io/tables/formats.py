@@ -8,7 +8,9 @@ from typing import Any
 import pandas as pd
 
 from fastvb.errors import DataError, FastvbError, suggest
+from fastvb.io.tables.hdf5 import read_hdf5
 from fastvb.io.tables.header import from_rows, named_row
+from fastvb.io.tables.matlab import read_matlab
 from fastvb.io.tables.options import TableOptions
 from fastvb.io.tables.table import Table, matches
 from fastvb.io.tables.text import read_text
@@ -74,4 +76,6 @@ READERS: dict[str, tuple[Callable[[Path, str, TableOptions], Table], str | None,
         (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (_read_workbook, "python_calamine", "excel")
     ),
     **dict.fromkeys((".parquet", ".pq"), (_read_parquet, "pyarrow", "parquet")),
+    **dict.fromkeys((".h5", ".hdf5", ".hdf", ".nwb"), (read_hdf5, None, None)),
+    ".mat": (read_matlab, "pymatreader", "matlab"),
 }

@@ -1,0 +1,116 @@
+"""HDF5 files with a lab's own names, and NWB trials tables."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from posixpath import join
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from fastvb.errors import DataError
+from fastvb.io.hdf5 import check_storage, member, open_hdf5
+from fastvb.io.tables.arrays import Stored, Tree, from_arrays
+from fastvb.io.tables.options import TableOptions
+from fastvb.io.tables.table import Table
+
+MAX_VALUES = 200_000_000  # a table is read whole, and a small compressed file can hold this many
+NWB_TRIALS = "intervals/trials"
+NWB_LABELS = ("general/subject/subject_id", "general/session_id")
+
+Node = h5py.Group | h5py.Dataset
+
+
+def read_hdf5(path: Path, name: str, options: TableOptions) -> Table:
+    with open_hdf5(path) as file:
+        if "nwb_version" in file.attrs or path.suffix.lower() == ".nwb":
+            return from_arrays(name, _nwb_trials(file, name, options), options, first=0)
+        tree: Tree = {}
+        for where, node in _nodes(file, (options.variable or "").strip("/")):
+            if isinstance(node, h5py.Dataset):
+                tree[where] = _stored(node)
+            tree |= {join(where, key): value for key, value in _attributes(node)}
+        return from_arrays(name, tree, options, first=0)
+
+
+def check_whole_file(path: Path) -> None:
+    """Vet a file that another library will read in full."""
+    with open_hdf5(path) as file:
+        datasets = [node for _, node in _nodes(file, "") if isinstance(node, h5py.Dataset)]
+        for dataset in datasets:
+            check_storage(dataset)
+        _check_size(str(path), sum(dataset.size or 0 for dataset in datasets))
+
+
+def _nwb_trials(file: h5py.File, name: str, options: TableOptions) -> Tree:
+    where = (options.variable or NWB_TRIALS).strip("/")
+    table = member(file, where)
+    if not isinstance(table, h5py.Group):
+        raise DataError(f"{name} has no table at /{where}. Give its path with --variable.")
+    # A column with an index holds a list a trial.
+    flat = [key for key in table if f"{key}_index" not in table]
+    nodes = {join(where, key): member(table, key) for key in flat}
+    nodes |= {
+        join(where, Path(label).name): member(file, label)
+        for label in NWB_LABELS
+        if Path(label).name not in flat
+    }
+    return {key: _stored(node) for key, node in nodes.items() if isinstance(node, h5py.Dataset)}
+
+
+def _nodes(file: h5py.File, wanted: str) -> Iterator[tuple[str, Node]]:
+    """Everything in the file. A link out of it, below `wanted`, may be a session: it is refused."""
+    waiting: list[tuple[str, Node]] = [("", file)]
+    seen = {file["/"].id}
+    for where, node in waiting:
+        yield where, node
+        for key in node if isinstance(node, h5py.Group) else ():
+            path = join(where, key)
+            try:
+                child = member(node, key)
+            except DataError:
+                if f"{path}/".startswith(f"{wanted}/".lstrip("/")) or f"{wanted}/".startswith(
+                    f"{path}/"
+                ):
+                    raise
+                continue
+            if isinstance(child, h5py.Group) and child.id not in seen:
+                seen.add(child.id)
+                waiting.append((path, child))
+            elif isinstance(child, h5py.Dataset):
+                waiting.append((path, child))
+
+
+def _attributes(node: Node) -> Iterator[tuple[str, Stored]]:
+    for key in node.attrs:
+        value = np.asarray(node.attrs[key])
+        stored = Stored.of(value)._replace(attribute=True)
+        if (stored.text or value.dtype.kind in "biuf") and not (
+            isinstance(node, h5py.Group) and key in node
+        ):
+            yield key, stored
+
+
+def _stored(dataset: h5py.Dataset) -> Stored:
+    text = h5py.check_string_dtype(dataset.dtype) is not None
+    shape = (0,) if dataset.shape is None else dataset.shape
+    return Stored(shape, partial(_read, dataset), dataset.dtype.names or (), text)
+
+
+def _read(dataset: h5py.Dataset) -> NDArray[Any]:
+    where = f"{dataset.file.filename}: {dataset.name}"
+    check_storage(dataset)
+    _check_size(where, max(dataset.size, dataset.nbytes // 8))
+    if h5py.check_ref_dtype(dataset.dtype) or dataset.dtype.subdtype:
+        raise DataError(f"{where} must hold numbers or text.")
+    return np.asarray(dataset[()])
+
+
+def _check_size(where: str, values: int) -> None:
+    if values > MAX_VALUES:
+        raise DataError(
+            f"{where} holds {values:,} values, and the limit for a table is {MAX_VALUES:,}. Save "
+            "the trials alone, or as /choices and /offsets, which are read a part at a time."
+        )
