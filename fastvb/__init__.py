@@ -1,20 +1,32 @@
 """Learning curves from trial-by-trial choices."""
 
+from fastvb.batch.fitting import fit
+from fastvb.batch.simulation import simulate
 from fastvb.data import Dataset
 from fastvb.errors import DataError, FastvbError, ModelError, OutputError
+from fastvb.fits import Fits, load
+from fastvb.io.data_file import load_data, save_data
 from fastvb.model import Gamma, Model, Normal
 from fastvb.results import Status
+from fastvb.settings import Settings
 from fastvb.version import __version__
 
 __all__ = [
     "DataError",
     "Dataset",
     "FastvbError",
+    "Fits",
     "Gamma",
     "Model",
     "ModelError",
     "Normal",
     "OutputError",
+    "Settings",
     "Status",
     "__version__",
+    "fit",
+    "load",
+    "load_data",
+    "save_data",
+    "simulate",
 ]

@@ -1,0 +1,99 @@
+"""`fit`: from any input to results, in memory or in a file."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import fields, replace
+from functools import partial
+from typing import Any
+
+from fastvb.batch.running import Job, Runner
+from fastvb.errors import ModelError, suggest
+from fastvb.fits import Fits, load
+from fastvb.io.checks import numbered
+from fastvb.io.fits_file import KIND, fits_layout
+from fastvb.io.inputs import input_paths, open_input
+from fastvb.io.model_file import ModelLike, as_model, model_paths
+from fastvb.io.outputs import PathLike
+from fastvb.io.source import Source, blocks
+from fastvb.io.store import checked_hdf5_output
+from fastvb.io.tables import TableOptions
+from fastvb.model import Model
+from fastvb.results import Arrays, result_fields
+from fastvb.settings import Settings
+
+DIRECT_TRIALS = 5000  # few enough for Ctrl-C to wait for, so they skip the pieces and threads
+_SETTINGS = [each.name for each in fields(Settings)]
+_TABLE_OPTIONS = [each.name for each in fields(TableOptions)]
+
+
+def fit(
+    data: Any,
+    model: ModelLike = None,
+    *,
+    output: PathLike | None = None,
+    threads: int | None = None,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+    restart: bool = False,
+    **options: Any,
+) -> Fits:
+    """Fit every sequence in `data`.
+
+    data: a Dataset, one sequence of choices, a sessions x trials array, a list of sequences, or
+        one or more DataFrames or paths. In arrays, choices count from 0 and -1 or NaN is a miss.
+    model: a Model, or a model file's path or keys.
+    output: an HDF5 file to stream the results to. If interrupted, the same call continues.
+    threads, executor, progress, restart: how to run; see `fastvb.batch.running.Runner`.
+    options: the fields of `Settings` (method, seed, keep, ...) and, for tables, of `TableOptions`
+        (session, choice, ...). For other data, `correct` is the correct choice, counted from 0:
+        one for all, or one a sequence.
+    """
+    runner = Runner(threads, executor, progress, restart)
+    for name in options:
+        if name not in _SETTINGS and name not in _TABLE_OPTIONS:
+            known = dict.fromkeys(_SETTINGS + _TABLE_OPTIONS)
+            raise ModelError(f"Unknown option {name!r}. {suggest(name, known)}")
+    given = {name: value for name, value in options.items() if value is not None}
+    settings = Settings(**{name: given[name] for name in _SETTINGS if name in given})
+    table_options = {name: given[name] for name in _TABLE_OPTIONS if name in given}
+    inputs, scratch = input_paths(data) + model_paths(model), None
+    if output is not None:
+        scratch = checked_hdf5_output(output, KIND, inputs).parent
+    with open_input(data, table_options, scratch, runner.say) as source:
+        model = as_model(model, len(source.choice_labels))
+        source = source.with_choices(model.choices or 0)
+        if source.paths:
+            _note_counting(source, runner)
+        source = replace(source, paths=tuple(path.resolve() for path in inputs))
+        return _fit_source(source, model, settings, output, runner)
+
+
+def _fit_source(
+    source: Source, model: Model, settings: Settings, output: PathLike | None, runner: Runner
+) -> Fits:
+    from fastvb.inference.fitting import fit_arrays  # numba is slow to import
+
+    def task(start: int, stop: int) -> Callable[[], Arrays]:
+        return partial(fit_arrays, source.piece(start, stop), model, settings, start, 1)
+
+    results = result_fields(settings, "correct" in source.columns)
+    if output is not None:
+        runner.to_file(Job(fits_layout(source, model, settings, results), task), output)
+        return load(output)
+    if source.offsets[-1] <= DIRECT_TRIALS and runner.executor is None and not runner.progress:
+        arrays = fit_arrays(source.piece(0, len(source)), model, settings, 0, runner.threads)
+    else:
+        arrays = runner.to_memory(Job(fits_layout(source, model, settings, results), task))
+    return Fits(source, model, settings, results, arrays)
+
+
+def _note_counting(source: Source, runner: Runner) -> None:
+    """Choices counted from 1 are valid, but would be fitted with one choice too many."""
+    count = len(source.choice_labels)
+    if count < 3 or source.choice_labels != numbered(count):
+        return
+    if not any((values == 0).any() for _, values in blocks(source.columns["choices"])):
+        runner.say(
+            f"Fitting {count} choices, though choice 0 is never made. Choices count from 0: if "
+            "these count from 1, subtract 1."
+        )

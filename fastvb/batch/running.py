@@ -1,0 +1,158 @@
+"""Runs a job piece by piece, on threads or on any executor, into memory or a resumable file."""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from concurrent import futures
+from dataclasses import dataclass
+
+from tqdm import tqdm
+
+from fastvb import version
+from fastvb.batch.pieces import Pieces
+from fastvb.errors import FastvbError, ModelError, whole_number
+from fastvb.io.layout import Layout
+from fastvb.io.outputs import PathLike
+from fastvb.io.store import FileStore, MemoryStore, file_store
+from fastvb.results import Arrays
+
+MAX_THREADS = 1024
+PIECE_SECONDS = 0.25
+EXECUTOR_PIECE_SECONDS = 2.0  # long enough to hide a scheduler's overhead
+PIECE_BYTES = 16 << 20
+LOCAL_BYTES = 256 << 20  # in all the threads' pieces together
+PROMPT_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Job:
+    """A layout, and how to compute its fields for a range of sequences.
+
+    `task(start, stop)` runs in the calling thread and returns a picklable function of no
+    arguments, which a worker calls. That must use one thread, and give the same values for a
+    sequence whatever range it falls in.
+    """
+
+    layout: Layout
+    task: Callable[[int, int], Callable[[], Arrays]]
+
+
+@dataclass(frozen=True)
+class Runner:
+    """How to run a job. Nothing here changes its result.
+
+    threads: how many cores of this machine to use; all the usable ones if left out.
+    executor: takes the pieces instead, each as a task of one thread.
+    progress: show a bar at once (True), never (False) or after a second (None).
+    restart: discard an unfinished run of the same output instead of continuing it.
+    """
+
+    threads: int | None = None
+    executor: futures.Executor | None = None
+    progress: bool | None = None
+    restart: bool = False
+
+    def __post_init__(self) -> None:
+        if self.threads is not None:
+            whole_number("threads", self.threads, 1, MAX_THREADS)
+        if self.executor is not None and not isinstance(self.executor, futures.Executor):
+            raise ModelError(
+                "executor must be a concurrent.futures.Executor; Dask's is client.get_executor()."
+            )
+        if self.executor is not None and self.threads is not None:
+            raise ModelError("An executor or a scheduler has its own workers; leave out threads.")
+
+    def say(self, text: str) -> None:
+        if self.progress is not False:
+            print(text, file=sys.stderr, flush=True)
+
+    def to_memory(self, job: Job) -> Arrays:
+        store = MemoryStore(job.layout)
+        self._fill(store, job)
+        return store.arrays
+
+    def to_file(self, job: Job, path: PathLike) -> None:
+        """Write the job's file, continuing an interrupted run of the same job if there is one."""
+        with file_store(path, job.layout, self.restart) as store:
+            if store is not None:
+                self._fill(store, job)
+
+    def _fill(self, store: MemoryStore | FileStore, job: Job) -> None:
+        total, done = len(job.layout.source), sum(stop - start for start, stop in store.finished)
+        if done:
+            self.say(f"Continuing an interrupted run: {done:,} of {total:,} sequences are done.")
+        workers = int(self.threads or usable_cores())
+        executor = self.executor or futures.ThreadPoolExecutor(workers, "fastvb")
+        if self.executor is None:
+            most_bytes = min(PIECE_BYTES, LOCAL_BYTES // workers)
+            pieces = Pieces(job.layout, store.finished, PIECE_SECONDS, most_bytes)
+        else:
+            pieces = Pieces(job.layout, store.finished, EXECUTOR_PIECE_SECONDS, PIECE_BYTES)
+        running: dict[futures.Future[tuple[Arrays, float]], tuple[int, int, float]] = {}
+        try:
+            with self._bar(total, done) as bar:
+                while pieces or running:
+                    while pieces and len(running) < workers:
+                        start, stop = pieces.take(workers)
+                        task = job.task(start, stop)
+                        future = executor.submit(_timed, task, version.__version__)
+                        running[future] = start, stop, time.monotonic()
+                    ready, _ = futures.wait(running, PROMPT_SECONDS, futures.FIRST_COMPLETED)
+                    if not ready:
+                        continue
+                    # One at a time, so that the freed worker gets its next piece at once.
+                    future = min(ready, key=running.__getitem__)
+                    (start, stop, sent), (arrays, seconds) = running.pop(future), future.result()
+                    if self.executor is not None:
+                        workers = _window(workers, time.monotonic() - sent - seconds, seconds)
+                    pieces.record(start, stop, seconds)
+                    store.write(start, stop, arrays)
+                    del arrays, future, ready
+                    bar.update(stop - start)
+        except (futures.BrokenExecutor, futures.CancelledError) as error:
+            raise FastvbError(
+                f"The workers were lost ({type(error).__name__}). A run with an output file "
+                "continues when it is started again."
+            ) from error
+        finally:
+            for unwanted in running:
+                unwanted.cancel()
+            if self.executor is None:
+                executor.shutdown(wait=not running)
+
+    def _bar(self, total: int, done: int) -> "tqdm[None]":
+        return tqdm(
+            total=total,
+            initial=done,
+            unit=" sequences",
+            disable=self.progress is False,
+            delay=0 if self.progress else 1,
+            mininterval=0.2 if sys.stderr.isatty() else 2,
+        )
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, which a batch system can make fewer than all."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _window(pieces: int, waited: float, worked: float) -> int:
+    """How many pieces to have out. An executor does not tell its size, which may also change.
+
+    While pieces come back without queueing this doubles every round; it settles at about two a
+    worker, and falls if the writer cannot keep up.
+    """
+    return pieces + 1 if waited < max(worked, PROMPT_SECONDS) else max(2, pieces - 1)
+
+
+def _timed(task: Callable[[], Arrays], expected: str) -> tuple[Arrays, float]:
+    if version.__version__ != expected:
+        raise FastvbError(
+            f"A worker has fastvb {version.__version__}, and this machine {expected}. Install the "
+            "same version everywhere."
+        )
+    began = time.perf_counter()
+    return task(), time.perf_counter() - began

@@ -1,0 +1,57 @@
+"""fastvb demo"""
+
+import argparse
+import time
+
+import numpy as np
+
+from fastvb.batch.fitting import fit
+from fastvb.batch.simulation import simulate
+from fastvb.cli import options
+from fastvb.cli.summary import overview
+from fastvb.model import Model
+from fastvb.settings import Settings
+
+SESSIONS, TRIALS, SHOWN_TRIALS, WIDTH = 500, 200, 11, 41
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_settings(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    chosen = options.given(arguments, Settings)
+    chosen.pop("keep", None)  # the curves are the point
+    settings = Settings(**chosen)
+    model = Model(choices=2 if settings.method == "em" else 3)
+    print(f"Simulating {SESSIONS} sessions. The first run also compiles, which takes a while.")
+    data = simulate(
+        model, sessions=SESSIONS, trials=TRIALS, seed=settings.seed, correct=0, progress=False
+    )
+    fit(data.choices[:TRIALS], model, correct=0, **chosen)  # so the time leaves out compiling
+    began = time.perf_counter()
+    fits = fit(data, model, **chosen)
+    print(f"Fitted in {time.perf_counter() - began:.2f} s: {overview(fits)}")
+
+    truth, fitted = data.truth["probability"], fits.probability
+    error = np.sqrt(np.nanmean((fitted.mean - truth) ** 2))
+    covered = np.mean((fitted.lower <= truth) & (truth <= fitted.upper))
+    print(f"Choice probabilities are off by {error:.3f} (RMS), and {covered:.0%} of the true ones")
+    print(f"lie inside their {settings.level:.0%} intervals.\n")
+
+    correct = truth[:, 0].reshape(SESSIONS, TRIALS)
+    best = int(np.argmax(correct[:, -1] - correct[:, 0]))
+    curve = fits[best].probability
+    print(f"P(correct) in session {best}, which learned most: o fitted, - interval, x truth")
+    print(f"trial  0{'1':>{WIDTH - 1}}")
+    for trial in np.linspace(0, TRIALS - 1, SHOWN_TRIALS).astype(int):
+        values = curve.lower[trial, 0], curve.upper[trial, 0], curve.mean[trial, 0]
+        print(f"{trial + 1:5d}  {_drawn(*values, correct[best, trial])}")
+    print("\nFor your own data: fastvb fit --help")
+
+
+def _drawn(*probabilities: float) -> str:
+    lower, upper, mean, truth = (round(each * (WIDTH - 1)) for each in probabilities)
+    line = ["-" if lower <= place <= upper else " " for place in range(WIDTH)]
+    line[truth], line[mean] = "x", "o"
+    return "".join(line).rstrip()

@@ -1,0 +1,32 @@
+"""fastvb fit"""
+
+import argparse
+import time
+from pathlib import Path
+
+from fastvb.batch.fitting import fit
+from fastvb.cli import options
+from fastvb.cli.summary import overview
+from fastvb.io.tables import TableOptions
+from fastvb.settings import Settings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="HDF5 or tables")
+    parser.add_argument("-o", "--output", required=True, type=Path, metavar="FITS.h5")
+    options.add_model(parser)
+    options.add_settings(parser)
+    # Options named after TableOptions' fields, with default None, reach the table reader.
+    parser.add_argument("--correct", metavar="COL", help="the correct choice, or its column")
+    options.add_running(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    began, model = time.perf_counter(), options.chosen_model(arguments)
+    chosen = options.given(arguments, Settings) | options.given(arguments, TableOptions)
+    with (
+        options.running(arguments) as how,
+        fit(arguments.inputs, model, output=arguments.output, **how, **chosen) as fits,
+    ):
+        print(f"Wrote {arguments.output} in {time.perf_counter() - began:.1f} s.")
+        print(overview(fits))

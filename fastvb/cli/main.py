@@ -1,0 +1,76 @@
+"""The entry point: picks the command, and turns refusals and Ctrl-C into exit statuses."""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+from typing import NoReturn
+
+from fastvb.errors import FastvbError
+from fastvb.version import __version__
+
+# Each is a module here with `add_arguments(parser)` and `run(arguments)`, imported only if chosen.
+COMMANDS = {
+    "demo": "simulate some sessions, fit them and compare with the truth",
+    "simulate": "draw sessions from a model",
+    "fit": "fit every sequence in the inputs",
+    "summary": "show a result, or write it as a table with a row a sequence",
+}
+REFUSED, INTERRUPTED = 1, 130
+TIDY_SECONDS = 1.2
+
+
+def run(words: Sequence[str]) -> int:
+    """Run one command line, and return its exit status."""
+    parser = argparse.ArgumentParser(
+        prog="fastvb", description="Learning curves from trial-by-trial choices."
+    )
+    parser.add_argument("--version", action="version", version=f"fastvb {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, purpose in COMMANDS.items():
+        command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        if name in words[:1]:
+            module = importlib.import_module(f"fastvb.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    arguments = parser.parse_args(words or ["--help"])
+    try:
+        arguments.run(arguments)
+    except FastvbError as error:
+        print(f"fastvb: {error}", file=sys.stderr)
+        return REFUSED
+    except MemoryError:
+        print("fastvb: There is not enough memory; try fewer --threads.", file=sys.stderr)
+        return REFUSED
+    return 0
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGINT, _interrupt)
+    try:
+        status = run(sys.argv[1:])
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        _leave()
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os._exit(REFUSED)
+    sys.exit(status)
+
+
+def _interrupt(*_: object) -> NoReturn:
+    """Tidy up, but not for long: outputs survive a kill, and a slow disk must not hold Ctrl-C."""
+    timer = threading.Timer(TIDY_SECONDS, _leave)
+    timer.daemon = True
+    timer.start()
+    raise KeyboardInterrupt
+
+
+def _leave() -> NoReturn:
+    """Exit without waiting for threads that are inside a kernel."""
+    try:
+        os.write(2, b"\nInterrupted. The same command continues from here.\n")
+    finally:
+        os._exit(INTERRUPTED)

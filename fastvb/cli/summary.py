@@ -1,0 +1,40 @@
+"""fastvb summary"""
+
+import argparse
+from pathlib import Path
+
+from fastvb.fits import Fits, load
+from fastvb.results import STATUS_MEANINGS, Status
+
+SHOWN_ROWS = 10
+_SHOWN = "sequence", "trials", "status_name", "log_evidence", "precision_mean", "learning_trial"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("fits", type=Path, metavar="FITS.h5")
+    parser.add_argument("-o", "--output", type=Path, metavar="TABLE.csv")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    with load(arguments.fits) as fits:
+        if arguments.output:
+            fits.save_summary(arguments.output)
+            print(f"Wrote {arguments.output}.\n{overview(fits)}")
+            return
+        table = fits.summary(slice(SHOWN_ROWS))
+        table = table[[name for name in table if name in _SHOWN or name in fits.labels]]
+        print(f"{overview(fits)}\n\n{table.to_string(index=False, float_format='{:.4g}'.format)}")
+        print("\n-o TABLE.csv writes every sequence and every column.")
+
+
+def overview(fits: Fits) -> str:
+    """What was fitted, and how many fits are flagged for each reason."""
+    flagged = {key: count for key, count in fits.status_counts().items() if key != Status.OK}
+    lines = [
+        f"{len(fits):,} sequence{'s' * (len(fits) != 1)}, {fits.offsets[-1]:,} trials, "
+        f"{len(fits.choice_labels)} choices, method {fits.settings.method}: "
+        f"{sum(flagged.values()):,} flagged."
+    ]
+    for status, count in flagged.items():
+        lines.append(f"  {count:,} {status.name.lower()}: {STATUS_MEANINGS[status]}")
+    return "\n".join(lines)

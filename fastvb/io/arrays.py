@@ -1,0 +1,64 @@
+"""Choices given as arrays or lists."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastvb.data import Dataset
+from fastvb.errors import DataError
+from fastvb.io.checks import checked_choices, checked_correct, checked_offsets, numbered, offsets_of
+from fastvb.model import MAX_CHOICES
+
+_SHAPES = "Give one sequence of choices, a sessions x trials array, or a list of sequences."
+
+
+def read_arrays(data: Any) -> Dataset:
+    """One sequence, a row a sequence, or a list of sequences. NaN, None or a mask is a miss."""
+    if isinstance(data, np.ndarray) and data.dtype == object and data.ndim == 1:
+        data = list(data)
+    if isinstance(data, list | tuple) and len(data) and hasattr(data[0], "__len__"):
+        rows = [_numbers(row, f"Sequence {i}", (1,)) for i, row in enumerate(data)]
+        values, lengths = np.concatenate(rows), np.array([len(row) for row in rows])
+    else:
+        table = np.atleast_2d(_numbers(data, "The data", (1, 2)))
+        values, lengths = table.ravel(), np.full(len(table), table.shape[1])
+    offsets = offsets_of(lengths, "The data")
+    choices = checked_choices(values, "The data", offsets)
+    return Dataset(choices, offsets, numbered(max(int(choices.max()) + 1, 2)))
+
+
+def checked_dataset(data: Dataset) -> Dataset:
+    """A dataset that may have been built by hand, in the types that the kernels expect."""
+    count, values = len(data.choice_labels), _numbers(data.choices, "Dataset.choices", (1,))
+    if not 1 <= count <= MAX_CHOICES:
+        raise DataError(f"Dataset.choice_labels has {count} labels; it needs 1 to {MAX_CHOICES}.")
+    offsets = checked_offsets(np.array(data.offsets), len(values), "Dataset.offsets")
+    if (correct := data.correct) is not None:
+        correct = checked_correct(correct, len(data), "correct", count)
+    for columns, size in ((data.labels, len(data)), (data.trial_labels, len(values))):
+        for name, column in columns.items():
+            if np.shape(column) != (size,):
+                raise DataError(f"The label {name!r} has shape {np.shape(column)}, not ({size},).")
+    return replace(
+        data,
+        choices=checked_choices(values, "Dataset.choices", offsets, count=count),
+        offsets=offsets,
+        choice_labels=tuple(map(str, data.choice_labels)),
+        correct=correct,
+    )
+
+
+def _numbers(data: Any, where: str, dimensions: tuple[int, ...]) -> NDArray[Any]:
+    try:
+        if hasattr(data, "mask") and isinstance(data, np.ma.MaskedArray):  # np.ma loads slowly
+            data = np.ma.filled(data.astype(float), np.nan)
+        values = np.asarray(data)
+        if values.dtype.kind == "O":
+            values = values.astype(float)
+    except (TypeError, ValueError):
+        raise DataError(f"{where} must hold only numbers. {_SHAPES}") from None
+    if values.ndim not in dimensions:
+        raise DataError(f"{where} has shape {values.shape}. {_SHAPES}")
+    return values

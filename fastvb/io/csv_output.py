@@ -1,0 +1,42 @@
+"""Tables written as CSV that a spreadsheet opens without running any of it."""
+
+import csv
+import re
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fastvb.io.outputs import PathLike, replacing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+_NUMBER = re.compile(r"[+-]\d*\.?\d+")
+
+
+def write_csv(
+    parts: Iterable["pd.DataFrame"], path: PathLike, inputs: Iterable[Path], marks: Collection[str]
+) -> None:
+    """Write the parts as one table. It replaces only a table that has all the columns `marks`."""
+
+    def is_ours(existing: Path) -> bool:
+        with existing.open(encoding="utf-8-sig", errors="replace") as file:
+            return set(marks) <= set(next(csv.reader([file.readline(100_000)])))
+
+    with (
+        replacing(path, inputs, is_ours) as draft,
+        draft.open("w", encoding="utf-8", newline="") as file,
+    ):
+        for number, part in enumerate(parts):
+            text = part.select_dtypes(exclude=["number", "bool"])
+            safe = part.assign(**{str(name): text[name].map(_as_text) for name in text})
+            # With this line ending the writer quotes a cell that holds either character.
+            safe.rename(columns=_as_text).to_csv(
+                file, index=False, header=number == 0, lineterminator="\r\n"
+            )
+
+
+def _as_text(cell: Any) -> Any:
+    risky = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
+    return f"'{cell}" if risky else cell

@@ -1,0 +1,75 @@
+"""Results in HDF5."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, fields
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from fastvb.errors import DataError
+from fastvb.io.data_file import describe_file
+from fastvb.io.hdf5 import StoredArray, member, reading
+from fastvb.io.layout import FORMAT_VERSION, Layout
+from fastvb.io.source import Source
+from fastvb.model import Model
+from fastvb.results import STATUS_MEANINGS, Field, Status
+from fastvb.settings import Settings
+
+KIND = "fits"
+_STATUS_NOTES = {
+    "flag_values": np.array(list(Status), np.int8),
+    "flag_meanings": " ".join(status.name.lower() for status in Status),
+    "description": "; ".join(f"{code:d}: {text}" for code, text in STATUS_MEANINGS.items()),
+}
+_NOT_RESULTS = {"offsets", "choice_labels", "choices", "correct", "labels", "trial_labels"}
+
+
+def fits_layout(
+    source: Source, model: Model, settings: Settings, results: Mapping[str, Field]
+) -> Layout:
+    chosen = {name: value for name, value in asdict(settings).items() if value is not None}
+    attributes = {"model": json.dumps(model.to_dict()), **chosen}
+    return Layout(KIND, source, results, attributes, settings.draws, {"status": _STATUS_NOTES})
+
+
+def read_fits(
+    file: h5py.File, path: Path
+) -> tuple[Source, Model, Settings, dict[str, Field], dict[str, StoredArray]]:
+    """What was fitted and how, then each result array in the file, still unread."""
+    with reading(path):
+        attributes = file.attrs
+        if str(attributes.get("kind")) != KIND:
+            raise DataError(f"{path} is not a result of fastvb; `fastvb fit` writes one.")
+        if (version := attributes["format_version"]) != FORMAT_VERSION:
+            raise DataError(
+                f"{path} has format version {version}, and this fastvb reads {FORMAT_VERSION}. "
+                "Upgrade fastvb."
+            )
+        model = Model.from_dict(json.loads(attributes["model"]))
+        names = [each.name for each in fields(Settings) if each.name in attributes]
+        settings = Settings(**{name: np.asarray(attributes[name]).item() for name in names})
+        source, results, arrays = describe_file(file, path), {}, {}
+        sizes = len(source), int(source.offsets[-1]), len(source.choice_labels), settings.draws
+        for name, dataset in _results(file):
+            per, *axes = dataset.attrs["axes"].split()
+            arrays[name] = stored = StoredArray(dataset)
+            results[name] = Field(per, tuple(axes), stored.dtype.type)
+            if stored.shape != (shape := results[name].shape(*sizes)):
+                raise DataError(f"{stored.where} has shape {stored.shape}, not {shape}.")
+        if "status" not in arrays:
+            raise DataError(f"{path} has lost /status; fit the data again.")
+    return source, model, settings, results, arrays
+
+
+def _results(file: h5py.File) -> Iterator[tuple[str, h5py.Dataset]]:
+    """Our datasets, at the root or one group down; any that a user added have no `axes`."""
+    for name in file:
+        if name in _NOT_RESULTS:
+            continue
+        node = member(file, name)
+        for path in [f"{name}/{key}" for key in node] if isinstance(node, h5py.Group) else [name]:
+            dataset = member(file, path)
+            if isinstance(dataset, h5py.Dataset) and "axes" in dataset.attrs:
+                yield path, dataset

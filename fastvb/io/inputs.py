@@ -1,0 +1,121 @@
+"""Sends whatever a user gives `fit` to the reader for its kind."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fastvb.data import Dataset
+from fastvb.errors import DataError
+from fastvb.io import tables
+from fastvb.io.arrays import checked_dataset, read_arrays
+from fastvb.io.checks import checked_correct, numbered, offsets_of
+from fastvb.io.data_file import has_own_layout, open_data
+from fastvb.io.source import Source
+from fastvb.model import MAX_CHOICES
+
+
+def input_paths(data: Any) -> tuple[Path, ...]:
+    """The files among the inputs."""
+    return tuple(Path(each) for each in _items(data) if isinstance(each, str | os.PathLike))
+
+
+@contextmanager
+def open_input(
+    data: Any, options: Mapping[str, Any], scratch: Path | None, say: Callable[[str], None]
+) -> Iterator[Source]:
+    """The data, checked. `options` are TableOptions' fields; `say` is told what a table held.
+
+    With a `scratch` folder, a single file in our own layout is streamed instead of loaded.
+    """
+    paths, correct = input_paths(data), options.get("correct")
+    for path in paths:
+        if not path.exists():
+            raise DataError(f"{path} does not exist.")
+    # `chance` is a setting as well, and `correct` means something for any data.
+    for_tables = [name for name in options if name not in ("chance", "correct")]
+    own = len(paths) == len(_items(data)) > 0 and not for_tables and all(map(has_own_layout, paths))
+    if own and len(paths) == 1 and not _is_name(correct):
+        with open_data(paths[0], scratch) as source:
+            yield _with_correct(source, correct)
+    elif own and not _is_name(correct):
+        yield _with_correct(Source.of(_joined(paths), paths), correct)
+    elif paths or any(map(_is_frame, _items(data))):
+        table = tables.read_tables(data, tables.TableOptions(**options))
+        say(tables.describe(table))
+        yield Source.of(table, paths)
+    elif for_tables:
+        raise DataError(f"{for_tables[0]} describes a table, but the data are arrays.")
+    elif isinstance(data, Dataset):
+        yield _with_correct(Source.of(checked_dataset(data)), correct)
+    else:
+        yield _with_correct(Source.of(read_arrays(data)), correct)
+
+
+def _items(data: Any) -> Sequence[Any]:
+    """The inputs, one by one; a list of numbers or of arrays is a single input."""
+    several = isinstance(data, list | tuple) and len(data)
+    if several and (isinstance(data[0], str | os.PathLike) or _is_frame(data[0])):
+        return list(data)
+    return [data]
+
+
+def _is_frame(data: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(data, pandas.DataFrame)
+
+
+def _is_name(correct: Any) -> bool:
+    return isinstance(correct, str) and not correct.isdecimal()
+
+
+def _with_correct(source: Source, correct: Any) -> Source:
+    """The source with `correct`, counted from 0, in place of its own."""
+    if correct is None:
+        return source
+    if isinstance(correct, str) and correct.isdecimal():
+        correct = int(correct)
+    labels = source.choice_labels
+    named = labels != numbered(len(labels))
+    values = checked_correct(correct, len(source), "correct", len(labels) if named else MAX_CHOICES)
+    return replace(
+        source,
+        columns={"choices": source.columns["choices"], "correct": values}
+        | {name: each for name, each in source.columns.items() if name != "correct"},
+        choice_labels=labels if named else numbered(max(len(labels), int(values.max()) + 1)),
+    )
+
+
+def _joined(paths: Sequence[Path]) -> Dataset:
+    """Several files as one dataset, each sequence labelled with its file."""
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise DataError("One of the inputs is given twice; its sequences would count double.")
+    parts = []
+    for path in paths:
+        with open_data(path) as source:
+            parts.append(source.dataset())
+    widest = max((part.choice_labels for part in parts), key=len)
+    for path, part in zip(paths, parts, strict=True):
+        if part.choice_labels != widest[: len(part.choice_labels)]:
+            raise DataError(f"{path} names the choices {part.choice_labels}, and another {widest}.")
+        if odd := set(Source.of(part).columns) ^ set(Source.of(parts[0]).columns):
+            raise DataError(f"Only one of {paths[0]} and {path} has /{min(odd)}; fit them apart.")
+    files = np.repeat(np.array(list(map(str, paths)), object), [len(part) for part in parts])
+
+    def joined(columns: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+        return {name: np.concatenate([each[name] for each in columns]) for name in columns[0]}
+
+    correct = [part.correct for part in parts if part.correct is not None]
+    return Dataset(
+        np.concatenate([part.choices for part in parts]),
+        offsets_of(np.concatenate([part.lengths for part in parts]), "The files together"),
+        widest,
+        np.concatenate(correct) if correct else None,
+        {"file": files, **joined([part.labels for part in parts])},
+        joined([part.trial_labels for part in parts]),
+    )
