@@ -12,9 +12,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fastvb.errors import DataError, suggest
-from fastvb.io.tables.cells import encode, spelling
+from fastvb.io.tables.cells import Integers, encode, spelling
 from fastvb.io.tables.options import TableOptions
-from fastvb.io.tables.table import Integers, Table, matches, plain, some
+from fastvb.io.tables.table import Table, matches, plain, some
 from fastvb.io.tables.wide import ROW, spread, unpadded
 
 GROUP, WITHIN = "input_group", "\0within"

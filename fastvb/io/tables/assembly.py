@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from fastvb.data import Dataset
 from fastvb.errors import DataError
 from fastvb.io.tables.cells import encode, numbers
-from fastvb.io.tables.choices import read_choices
+from fastvb.io.tables.choices import choice_columns, read_choices
 from fastvb.io.tables.formats import load
 from fastvb.io.tables.options import TableOptions
 from fastvb.io.tables.sequences import Sequences, split
@@ -29,21 +30,27 @@ def read(inputs: Any, options: TableOptions) -> Dataset:
     tables = [load(source, name, options) for source, name in zip(sources, names, strict=True)]
     options = with_defaults(options, tables)
     tables = [tidied(table, options) for table in tables]
+    if len({options.correct in table.frame for table in tables}) > 1:
+        lacking = next(table for table in tables if options.correct not in table.frame)
+        raise DataError(f"{lacking.name} has no column {options.correct!r}, as the others do.")
     if len({table.keys for table in tables}) > 1:
         raise DataError(f"{Trials(tables).name} are laid out differently. Fit them separately.")
-    trials, keys = Trials(tables), (*tables[0].keys, *(options.session or ()))
+    trials = Trials(tables, options.match_case)
+    keys = (*tables[0].keys, *(options.session or ()))
     if len(tables) > 1:
         keys = (_add_files(trials, options), *keys)
 
-    sequences = split(trials, keys, options)
-    choices = read_choices(trials, sequences, options)
+    with ThreadPoolExecutor(1) as pool:  # both jobs spend their time outside the GIL
+        columns = pool.submit(choice_columns, trials, options)
+        sequences = split(trials, keys, options)
+    choices = read_choices(trials, sequences, *columns.result(), options)
     rows = sequences.order
     if len(tables) > 1 or tables[0].rows is not None:
         rows = np.concatenate([table.positions for table in tables])[rows]
     carried = {name: _carried(trials, name)[sequences.order] for name in options.columns}
     return Dataset(
         choices.choices,
-        sequences.offsets,
+        sequences.offsets.astype(np.int64, copy=False),
         choices.labels,
         choices.correct,
         labels=sequences.labels | _labels(trials, sequences, options),
@@ -95,7 +102,7 @@ def _labels(trials: Trials, sequences: Sequences, options: TableOptions) -> dict
             sample = encode(column.iloc[probe], options.match_case).codes
             if not asked and np.any(sample != sample[first]):
                 continue
-            coded = encode(column, options.match_case)
+            coded = trials.coded(str(name))
         except DataError:
             if asked:
                 raise

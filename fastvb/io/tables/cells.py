@@ -9,17 +9,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fastvb.errors import DataError
-from fastvb.io.tables.table import Integers
 
 BLANKS = ("", "NA", "NaN", "nan", "NAN", "N/A", "n/a", "#N/A", "<NA>", "NaT")
 NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
-# Digits that a number would not keep: subject 007, session 1.10, or a 17-digit identifier.
-IDENTIFIER = r"0[0-9]+|[0-9]{16,}|[0-9]+\.[0-9]*[1-9]0"
+# Digits that a number would not keep: subject 007, or a 17-digit identifier.
+IDENTIFIER = r"0[0-9]+|[0-9]{16,}"
 TRUTH = {"false": "0", "true": "1"}
+
+Integers = NDArray[np.integer[Any]]
 
 
 class Coded(NamedTuple):
-    """Each cell's index into `values`, or -1 for a blank. `values` are numbers or text."""
+    """Each cell's index into `values`, or -1 for a blank. Some values may not occur."""
 
     codes: Integers
     values: NDArray[Any]
@@ -33,8 +34,19 @@ class Coded(NamedTuple):
         return np.append(self.values, blank)[codes]
 
 
+def code_type(count: int) -> np.dtype[Any]:
+    """The narrowest signed type with room for `count` and one more: passes over it are faster."""
+    return np.min_scalar_type(-count - 2)
+
+
 def encode(column: pd.Series, match_case: bool = False) -> Coded:
     """A column as labels. Spellings that differ in spaces or case become the commonest one."""
+    if column.dtype == np.int64 and len(column):
+        cells = column.to_numpy()
+        low, high = int(cells.min()), int(cells.max())
+        if high - low < min(len(cells), 2**15):  # small numbers are their own codes
+            codes = np.subtract(cells, np.int64(low), dtype=code_type(high - low), casting="unsafe")
+            return Coded(codes, low + np.arange(high - low + 1))
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes, distinct = column.cat.codes.to_numpy(), column.cat.categories
     else:
@@ -43,7 +55,7 @@ def encode(column: pd.Series, match_case: bool = False) -> Coded:
         except (TypeError, NotImplementedError):
             raise DataError(f"{column.name!r} holds lists; give each cell one value.") from None
     if distinct.dtype.kind in "iuf":
-        return Coded(codes, _narrowed(distinct.to_numpy()))
+        return Coded(codes.astype(code_type(len(distinct))), _narrowed(distinct.to_numpy()))
 
     texts = pd.Series([_text(value) for value in distinct.tolist()], dtype=object)
     texts = texts[~texts.isin(BLANKS)]
@@ -55,10 +67,14 @@ def encode(column: pd.Series, match_case: bool = False) -> Coded:
         counts = np.bincount(codes[codes >= 0], minlength=len(distinct))[texts.index]
         commonest = np.argsort(-counts, kind="stable")
         texts, folded = texts.iloc[commonest], folded.iloc[commonest]
-    merged = np.full(len(distinct) + 1, -1, np.int32)  # the last entry serves code -1
+    merged = np.full(
+        len(distinct) + 1, -1, code_type(len(distinct))
+    )  # the last entry serves code -1
     merged[texts.index] = pd.factorize(folded)[0]
     values = texts[~folded.duplicated()].to_numpy()
-    return Coded(merged[codes], values.astype(str) if values.dtype == object else _narrowed(values))
+    return Coded(
+        merged.take(codes), values.astype(str) if values.dtype == object else _narrowed(values)
+    )
 
 
 def numbers(column: pd.Series) -> tuple[NDArray[Any], NDArray[np.bool_]]:

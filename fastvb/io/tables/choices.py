@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastvb.data import MISSED
 from fastvb.errors import DataError, suggest
-from fastvb.io.tables.cells import NUMBER, encode, identity, spelling
+from fastvb.io.tables.cells import NUMBER, identity, spelling
 from fastvb.io.tables.options import TableOptions
 from fastvb.io.tables.sequences import Sequences
 from fastvb.io.tables.table import Trials, some
@@ -46,12 +46,12 @@ class Choices(NamedTuple):
     correct: NDArray[np.int8] | None
 
 
-class _Column:
+class ChoiceColumn:
     """A column of choices. `spelt` and `counts` go by identity, and leave out missed trials."""
 
     def __init__(self, trials: Trials, name: str, options: TableOptions) -> None:
         self.name = name
-        self.codes, values = encode(trials.frame[name], options.match_case)
+        self.codes, values = trials.coded(name)
         counts = np.bincount(self.codes + 1, minlength=len(values) + 1)[1:]
         missing = {identity(value, options.match_case) for value in options.missing}
         self.identities: list[str | None] = [None] * (len(values) + 1)  # the last serves code -1
@@ -64,24 +64,39 @@ class _Column:
                 self.counts[key] = self.counts.get(key, 0) + int(counts[i])
             if len(self.spelt) > MAX_CHOICES:
                 raise DataError(
-                    f"{trials.name}: {name!r} holds {some(values.tolist())}, and the limit is "
+                    f"{trials.name}: {name!r} holds {some(values[counts > 0].tolist())}, and the limit is "
                     f"{MAX_CHOICES} different choices. Is it the right column?"
                 )
 
     def indices(self, keys: Iterable[str]) -> NDArray[np.int8]:
         """Each row's position among `keys`, or -1."""
         position: dict[str | None, int] = {key: i for i, key in enumerate(keys)}
-        return np.array([position.get(key, MISSED) for key in self.identities], np.int8)[self.codes]
+        indices = np.array([position.get(key, MISSED) for key in self.identities], np.int8)
+        return indices.take(self.codes)
 
     def refusal(self, trials: Trials, keys: list[str], problem: str) -> DataError:
         found = some([repr(self.spelt[key]) for key in keys])
         return trials.refusal(self.indices(keys) >= 0, f"{self.name!r} holds {found}, {problem}")
 
 
-def read_choices(trials: Trials, sequences: Sequences, options: TableOptions) -> Choices:
+def choice_columns(
+    trials: Trials, options: TableOptions
+) -> tuple[ChoiceColumn, ChoiceColumn | None]:
+    """The choices made, and the correct ones if a column holds them."""
+    made = ChoiceColumn(trials, options.choice_column, options)
+    if options.correct is None or options.correct not in trials.frame:
+        return made, None
+    return made, ChoiceColumn(trials, options.correct, options)
+
+
+def read_choices(
+    trials: Trials,
+    sequences: Sequences,
+    made: ChoiceColumn,
+    key: ChoiceColumn | None,
+    options: TableOptions,
+) -> Choices:
     """Number the choices by their sorted labels, refusing what is probably a mistake."""
-    made = _Column(trials, options.choice_column, options)
-    key = _Column(trials, options.correct, options) if options.correct in trials.frame else None
     declared = {identity(label, options.match_case): spelling(label) for label in options.choices}
     if both := {identity(value, options.match_case) for value in options.missing} & set(declared):
         raise DataError(f"{some(sorted(both))} is in both --choices and --missing; keep one.")
@@ -111,8 +126,8 @@ def read_choices(trials: Trials, sequences: Sequences, options: TableOptions) ->
     if key:
         correct = _correct(trials, sequences, key.name, key.indices(keys), labels)
     elif answers:
-        correct = np.full(len(sequences.first), keys.index(*answers), np.int8)
-    return Choices(made.indices(keys)[sequences.order], labels, correct)
+        correct = np.full(len(sequences.first), keys.index(next(iter(answers))), np.int8)
+    return Choices(made.indices(keys).take(sequences.order), labels, correct)
 
 
 def _sorted(spelt: dict[str, str]) -> list[str]:
@@ -121,7 +136,7 @@ def _sorted(spelt: dict[str, str]) -> list[str]:
 
 
 def _one_answer(
-    trials: Trials, made: _Column, declared: dict[str, str], options: TableOptions
+    trials: Trials, made: ChoiceColumn, declared: dict[str, str], options: TableOptions
 ) -> dict[str, str]:
     """--correct as a label, since no column has that name."""
     if not options.correct:
@@ -137,7 +152,7 @@ def _one_answer(
 
 
 def _scores(
-    trials: Trials, made: _Column, spelt: dict[str, str], options: TableOptions
+    trials: Trials, made: ChoiceColumn, spelt: dict[str, str], options: TableOptions
 ) -> tuple[dict[str, str], dict[str, str]]:
     """The two labels of correct/error data, and the one that means correct."""
     pair = max(SCORES, key=lambda pair: sum(made.counts.get(key, 0) for key in pair))
@@ -154,7 +169,7 @@ def _scores(
     return both, {pair[1]: both[pair[1]]}
 
 
-def _missing_option(made: _Column, keys: list[str], options: TableOptions) -> str:
+def _missing_option(made: ChoiceColumn, keys: list[str], options: TableOptions) -> str:
     return _option("missing", [*options.missing, *(made.spelt[key] for key in keys)])
 
 
@@ -163,11 +178,9 @@ def _option(name: str, values: list[str]) -> str:
 
 
 def _refuse_suspects(
-    trials: Trials, made: _Column, answers: dict[str, str], options: TableOptions
+    trials: Trials, made: ChoiceColumn, answers: dict[str, str], options: TableOptions
 ) -> None:
     wrong = [key for key in made.spelt if key not in answers]
-    # A code for a miss is often copied into the column of correct choices, but then it is never
-    # a sequence's only answer, and is refused there.
     suspects = [key for key in wrong if MISS_CODE.fullmatch(key)]
     cause = "which looks like a code for a missed trial"
     if not suspects and len(made.spelt) >= 3:
@@ -186,7 +199,7 @@ def _refuse_suspects(
         )
 
 
-def _refuse_other_coding(trials: Trials, made: _Column, key: _Column) -> None:
+def _refuse_other_coding(trials: Trials, made: ChoiceColumn, key: ChoiceColumn) -> None:
     """Catch a column of answers counted from 1 beside choices counted from 0, and the like."""
     unmade = [each for each in key.spelt if each not in made.spelt]
     if unmade and any(each not in key.spelt for each in made.spelt):

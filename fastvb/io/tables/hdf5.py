@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from posixpath import join
-from typing import Any
+from typing import Any, TypeAlias
 
 import h5py
 import numpy as np
@@ -20,7 +20,7 @@ MAX_VALUES = 200_000_000  # a table is read whole, and a small compressed file c
 NWB_TRIALS = "intervals/trials"
 NWB_LABELS = ("general/subject/subject_id", "general/session_id")
 
-Node = h5py.Group | h5py.Dataset
+Node: TypeAlias = h5py.Group | h5py.Dataset
 
 
 def read_hdf5(path: Path, name: str, options: TableOptions) -> Table:

@@ -9,9 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fastvb.data import MAX_TRIALS
-from fastvb.io.tables.cells import Coded, encode, numbers
+from fastvb.io.tables.cells import Coded, Integers, code_type, encode, numbers
 from fastvb.io.tables.options import TableOptions
-from fastvb.io.tables.table import Integers, Trials
+from fastvb.io.tables.ordering import Groups, grouped, paired, repeats, sorted_rows
+from fastvb.io.tables.table import Trials
 
 FILE_ORDER = "--trial '' takes the rows in the file's order"
 
@@ -25,7 +26,7 @@ class Sequences:
     """
 
     order: Integers
-    offsets: NDArray[np.int64]
+    offsets: Integers
     labels: dict[str, NDArray[Any]]
     trial_labels: dict[str, NDArray[Any]]
 
@@ -44,7 +45,11 @@ class Sequences:
 
     def shared(self, codes: Integers) -> tuple[Integers, Integers]:
         """Each sequence's code, blanks (-1) aside, and the sequences that hold more than one."""
-        codes, starts = codes[self.order], self.offsets[:-1]
+        codes, starts = codes.take(self.order), self.offsets[:-1]
+        changes = codes[1:] != codes[:-1]
+        changes[starts[1:] - 1] = False
+        if not changes.any():
+            return codes[starts], starts[:0]
         highest = np.maximum.reduceat(codes, starts)
         unsigned = codes.view(f"u{codes.itemsize}")  # puts -1 above every code
         lowest = np.minimum.reduceat(unsigned, starts).view(codes.dtype)
@@ -57,30 +62,36 @@ def split(trials: Trials, session_keys: tuple[str, ...], options: TableOptions) 
     # A session's rows usually come together, so only the first of each run is looked up.
     heads = _run_starts(trials.frame, session_keys)
     keys = {name: _key(trials, name, heads, options) for name in session_keys}
-    run_session = np.zeros(len(heads), np.int64)
+    run_session: Integers = np.zeros(len(heads), np.int8)
     for coded in keys.values():
-        run_session = _paired(run_session, coded)
-    session = sequence = np.repeat(run_session, np.diff(heads, append=count))
+        run_session = paired(run_session, coded)
+    run_lengths = np.diff(heads, append=count)
+    session: Integers = np.repeat(run_session.astype(code_type(len(heads))), run_lengths)
+    starts = np.append(0, np.cumsum(np.bincount(run_session, run_lengths))).astype(np.int64)
+    sequence = session
     if options.stimulus:
         stimulus = _key(trials, options.stimulus, slice(None), options)
-        sequence = _paired(session, stimulus)
-    offsets = _offsets(sequence)
+        sequence = paired(session, stimulus)
 
     trial = _trial_numbers(trials, options.trial) if options.trial else None
-    order, session_trial, repeats = _ordered(session, sequence, trial, offsets)
+    (order, offsets), session_trial, repeated = _ordered(session, starts, sequence, trial)
     first = order[offsets[:-1]]
-    run = np.searchsorted(heads, first, side="right") - 1
-    labels = {name: coded.at(run) for name, coded in keys.items()}
+    session_index = session[first].astype(np.int64)
+    run = np.empty(len(starts) - 1, np.intp)  # one run of each session
+    run[run_session] = np.arange(len(heads))
+    labels = {name: coded.at(run).take(session_index) for name, coded in keys.items()}
     if options.stimulus:
-        labels |= {options.stimulus: stimulus.at(first), "session_index": session[first]}
-    numbered = {"session_trial": session_trial} | ({} if trial is None else {"trial": trial[order]})
+        labels |= {options.stimulus: stimulus.at(first), "session_index": session_index}
+    numbered = {"session_trial": session_trial} | (
+        {} if trial is None else {"trial": trial.take(order)}
+    )
     sequences = Sequences(order, offsets, labels, numbered)
 
-    if trial is not None and len(repeats):
-        row = repeats[0]
+    if trial is not None and len(repeated):
+        row = repeated[0]
         raise trials.refusal(
             (session == session[row]) & (trial == trial[row]),
-            f"{options.trial} {trial[row]} is repeated in one session ({len(repeats):,} repeats in "
+            f"{options.trial} {trial[row]} is repeated in one session ({len(repeated):,} repeats in "
             "all). If the count restarts with each subject, day or block, add that column to "
             f"--session; if rows were saved twice, delete the copies; {FILE_ORDER}.",
         )
@@ -99,9 +110,13 @@ def _run_starts(frame: pd.DataFrame, names: tuple[str, ...]) -> Integers:
     changed[0] = True
     for name in names:
         column = frame[name]
-        numeric = column.dtype.kind in "iuf" and isinstance(column.dtype, np.dtype)
-        values = column.to_numpy() if numeric else encode(column, match_case=True).codes
-        changed[1:] |= values[1:] != values[:-1]
+        values: Any = column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+        if column.dtype == object:  # may hold pd.NA, which cannot be compared
+            values = encode(column, match_case=True).codes
+        differs = values[1:] != values[:-1]
+        changed[1:] |= (
+            differs if isinstance(differs, np.ndarray) else differs.fillna(True).to_numpy(bool)
+        )
     return np.flatnonzero(changed)
 
 
@@ -115,17 +130,6 @@ def _key(trials: Trials, name: str, rows: Any, options: TableOptions) -> Coded:
             "(merged cells leave blanks), or delete rows that are not trials.",
         )
     return coded
-
-
-def _paired(groups: Integers, coded: Coded) -> Integers:
-    """Number each distinct pair of a group and a value, in order of first appearance."""
-    pairs = groups * len(coded.values)
-    pairs += coded.codes
-    return pd.factorize(pairs)[0]
-
-
-def _offsets(groups: Integers) -> NDArray[np.int64]:
-    return np.concatenate([[0], np.cumsum(np.bincount(groups))])
 
 
 def _trial_numbers(trials: Trials, name: str) -> Integers:
@@ -142,56 +146,23 @@ def _trial_numbers(trials: Trials, name: str) -> Integers:
 
 
 def _ordered(
-    session: Integers, sequence: Integers, trial: Integers | None, offsets: Integers
-) -> tuple[Integers, Integers, Integers]:
-    """The rows by sequence and trial, their counts within the session, and repeated rows."""
-    starts = _offsets(session)
-    by_session = _sorted_rows(session, trial)
-    repeats = np.empty(0, np.int64) if trial is None else _repeats(by_session, trial, starts)
-    if trial is not None and len(repeats):
-        # A count of each stimulus's showings repeats within a session, and says nothing of how
-        # the stimuli were interleaved.
-        order = _or_all(_sorted_rows(sequence, trial), len(trial))
-        if not np.ptp(trial[order[offsets[:-1]]]) and not len(_repeats(order, trial, offsets)):
-            rank = np.empty_like(order)
-            rank[_or_all(_sorted_rows(session, None), len(trial))] = np.arange(len(trial))
-            return order, rank[order] - starts[session[order]] + 1, repeats[:0]
-    regrouped = sequence if by_session is None else sequence[by_session]
-    rank = _or_all(_sorted_rows(regrouped, None), len(sequence))
-    order = rank if by_session is None else by_session[rank]
-    before = starts[session[order[offsets[:-1]]]] - 1
-    session_trial = np.repeat(-before, np.diff(offsets))
+    session: Integers, starts: Integers, sequence: Integers, trial: Integers | None
+) -> tuple[Groups, Integers, Integers]:
+    """The rows by sequence and trial, their counts within the session, and repeated rows.
+
+    `starts` are the sessions' offsets, were the rows sorted by session.
+    """
+    by_session = sorted_rows(session, trial)
+    repeated = starts[:0] if trial is None else repeats(by_session, trial, starts)
+    rank, offsets = grouped(sequence if by_session is None else sequence.take(by_session))
+    order = rank if by_session is None else by_session.take(rank)
+    first = order[offsets[:-1]]
+    # A count of each stimulus's showings repeats within a session, and says nothing of how the
+    # stimuli were interleaved: the rows' own order does.
+    if trial is not None and len(repeated):
+        by_showing = not np.ptp(trial[first]) and not len(repeats(order, trial, offsets))
+        if by_showing:
+            rank, repeated = np.argsort(grouped(session).order).take(order), starts[:0]
+    session_trial = np.repeat(1 - starts[session[first]], np.diff(offsets))
     session_trial += rank
-    return order, session_trial, repeats
-
-
-def _or_all(order: Integers | None, count: int) -> Integers:
-    return np.arange(count) if order is None else order
-
-
-def _repeats(order: Integers | None, trial: Integers, offsets: Integers) -> Integers:
-    trial = trial if order is None else trial[order]
-    same = trial[1:] == trial[:-1]
-    same[offsets[1:-1] - 1] = False
-    return np.flatnonzero(same) if order is None else order[:-1][same]
-
-
-def _sorted_rows(groups: Integers, trial: Integers | None) -> Integers | None:
-    """The stable order by group and then trial, or None if the rows are in it already."""
-    falls = groups[1:] < groups[:-1]
-    if trial is not None:
-        falls |= (groups[1:] == groups[:-1]) & (trial[1:] < trial[:-1])
-    if not falls.any():
-        return None
-    # Sorting plain integers is several times faster than argsort, so the row rides in the low bits.
-    bits = len(groups).bit_length()
-    span = 1 if trial is None else int(trial.max()) - int(trial.min()) + 1
-    if (int(groups.max()) + 1) * span << bits >= 2**63:
-        return np.lexsort((groups,) if trial is None else (trial, groups))
-    packed = groups * (span << bits)
-    if trial is not None:
-        packed += (trial - trial.min()) << bits
-    packed += np.arange(len(groups))
-    packed.sort()
-    packed &= (1 << bits) - 1
-    return packed
+    return Groups(order, offsets), session_trial, repeated

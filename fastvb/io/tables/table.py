@@ -9,10 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fastvb.errors import DataError
+from fastvb.io.tables.cells import Coded, Integers, encode
 
 SHOWN = 5  # rows or values in a message
-
-Integers = NDArray[np.integer[Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +49,19 @@ class Table:
 class Trials:
     """The long tables of every input, end to end."""
 
-    def __init__(self, tables: Sequence[Table]) -> None:
-        self.tables = tables
+    def __init__(self, tables: Sequence[Table], match_case: bool = False) -> None:
+        self.tables, self.match_case = tables, match_case
+        self._coded: dict[str, Coded] = {}
         self.starts = np.cumsum([0, *(len(table.frame) for table in tables)])
         self.name = some([table.name for table in tables])
         frames = [table.frame for table in tables]
         self.frame = pd.concat(frames, ignore_index=True) if len(frames) > 1 else frames[0]
+
+    def coded(self, name: str) -> Coded:
+        """A column as labels, worked out once."""
+        if name not in self._coded:
+            self._coded[name] = encode(self.frame[name], self.match_case)
+        return self._coded[name]
 
     def refusal(self, rows: NDArray[Any], problem: str) -> DataError:
         """An error that names `rows`, a mask or positions, in the first files that hold them."""

@@ -29,10 +29,9 @@ def read_text(path: Path, name: str, options: TableOptions) -> Table:
         if any("\0" in line for line in lines[:HEAD]):
             raise UnicodeError
         separator = max(SEPARATORS, key=lambda each: _fit(lines[:HEAD], each, options))
-        rows = _cells(lines, separator)
         if options.wide:
-            return from_rows(name, rows, "line", options)
-        return _long(path, name, rows, separator, options)
+            return from_rows(name, _cells(lines, separator), "line", options)
+        return _long(path, name, lines, separator, options)
     except (UnicodeError, LookupError):
         raise DataError(
             f"{name} is not text in the encoding {options.encoding.removesuffix('-sig')}. Save it "
@@ -64,7 +63,9 @@ def _fit(lines: list[str], separator: str, options: TableOptions) -> tuple[int, 
     return found, bool(found) and widths[0] > 1, statistics.median_high(widths) > 1
 
 
-def _long(path: Path, name: str, rows: Rows, separator: str, options: TableOptions) -> Table:
+def _long(path: Path, name: str, lines: list[str], separator: str, options: TableOptions) -> Table:
+    rows = _cells(lines, separator)
+    spaced = any(f"{separator} " in line for line in lines)  # skipping spaces slows pandas
     start, found = find_header(name, rows, options)
     headings, body = found or [], rows[start:]
     for line, row in enumerate(body, start + 1):
@@ -72,24 +73,26 @@ def _long(path: Path, name: str, rows: Rows, separator: str, options: TableOptio
             raise csv.Error(f"Expected {len(headings)} fields in line {line}, saw {len(row)}")
     headings += [""] * (max(map(len, body), default=0) - len(headings))
     columns = range(len(headings))
-    choice = matches(options.choice_column, headings)
-    labels = [i for each in (*options.keys, *options.labels) for i in matches(each, headings)]
-    as_text = choice + [i for i in labels if _is_text([row[i] for row in body if i < len(row)])]
+    keys = [i for each in (*options.keys, "session", "trial") for i in matches(each, headings)]
+    labels = keys + [i for each in options.labels for i in matches(each, headings)]
+    identifiers = [i for i in labels if _has_identifiers([row[i] for row in body if i < len(row)])]
+    blanks: Any = {i: list(BLANKS) for i in columns}
+    if not keys:  # NA as a choice stays text for now, so that its row is not taken for empty
+        blanks |= {i: [""] for i in matches(options.choice_column, headings)}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # cells.encode reconciles them
         frame = pd.read_csv(
             path,
             sep=r"\s+" if separator == " " else separator,
             decimal=_decimal_mark(body, separator),
-            encoding=options.encoding.replace("utf-8-sig", "utf-8"),  # pandas drops the mark
+            encoding=options.encoding,
             skiprows=start,
             header=None,
             names=list(columns),
-            dtype=dict.fromkeys(as_text, "category"),
+            dtype=dict.fromkeys(identifiers, "str"),
             keep_default_na=False,
-            # NA as a choice stays text for now, so that its row is not taken for an empty one.
-            na_values={i: [""] if i in choice else list(BLANKS) for i in columns},
-            skipinitialspace=True,
+            na_values=blanks,
+            skipinitialspace=spaced,
             skip_blank_lines=False,
         )
     frame.columns = pd.Index(headings)
@@ -97,8 +100,8 @@ def _long(path: Path, name: str, rows: Rows, separator: str, options: TableOptio
     return Table(name, frame, "line", typed=True)
 
 
-def _is_text(cells: list[str]) -> bool:
-    return any(re.fullmatch(rf"{IDENTIFIER}|.*[A-Za-z].*", cell.strip()) for cell in cells)
+def _has_identifiers(cells: list[str]) -> bool:
+    return any(re.fullmatch(IDENTIFIER, cell.strip()) for cell in cells)
 
 
 def _decimal_mark(rows: Rows, separator: str) -> str:

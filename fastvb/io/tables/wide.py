@@ -8,9 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fastvb.errors import DataError
-from fastvb.io.tables.cells import encode
+from fastvb.io.tables.cells import Integers, encode
 from fastvb.io.tables.options import TableOptions
-from fastvb.io.tables.table import Integers, Table, plain, some
+from fastvb.io.tables.table import Table, plain, some
 
 ROW = "input_row"
 NUMBERED = re.compile(r"(\D*)(\d+)(?:\.0)?(\D*)")
