@@ -1,6 +1,7 @@
 """Runs a job piece by piece, on threads or on any executor, into memory or a resumable file."""
 
 import os
+import queue
 import sys
 import time
 from collections.abc import Callable
@@ -23,6 +24,8 @@ EXECUTOR_PIECE_SECONDS = 2.0  # long enough to hide a scheduler's overhead
 PIECE_BYTES = 16 << 20
 LOCAL_BYTES = 256 << 20  # in all the threads' pieces together
 PROMPT_SECONDS = 0.25
+
+_Piece = futures.Future[tuple[Arrays, float]]  # its arrays, and the seconds that they took
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,8 @@ class Runner:
             pieces = Pieces(job.layout, store.finished, PIECE_SECONDS, most_bytes)
         else:
             pieces = Pieces(job.layout, store.finished, EXECUTOR_PIECE_SECONDS, PIECE_BYTES)
-        running: dict[futures.Future[tuple[Arrays, float]], tuple[int, int, float]] = {}
+        running: dict[_Piece, tuple[int, int, float]] = {}
+        ready: queue.SimpleQueue[_Piece] = queue.SimpleQueue()
         try:
             with self._bar(total, done) as bar:
                 while pieces or running:
@@ -98,17 +102,18 @@ class Runner:
                         task = job.task(start, stop)
                         future = executor.submit(_timed, task, version.__version__)
                         running[future] = start, stop, time.monotonic()
-                    ready, _ = futures.wait(running, PROMPT_SECONDS, futures.FIRST_COMPLETED)
-                    if not ready:
+                        future.add_done_callback(ready.put)
+                    try:
+                        future = ready.get(timeout=PROMPT_SECONDS)  # wakes to notice Ctrl-C
+                    except queue.Empty:
                         continue
-                    # One at a time, so that the freed worker gets its next piece at once.
-                    future = min(ready, key=running.__getitem__)
                     (start, stop, sent), (arrays, seconds) = running.pop(future), future.result()
                     if self.executor is not None:
                         workers = _window(workers, time.monotonic() - sent - seconds, seconds)
                     pieces.record(start, stop, seconds)
+                    # A local thread waits while its piece is written: `threads` cores in all.
                     store.write(start, stop, arrays)
-                    del arrays, future, ready
+                    del arrays, future
                     bar.update(stop - start)
         except (futures.BrokenExecutor, futures.CancelledError) as error:
             raise FastvbError(

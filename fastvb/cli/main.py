@@ -71,6 +71,6 @@ def _interrupt(*_: object) -> NoReturn:
 def _leave() -> NoReturn:
     """Exit without waiting for threads that are inside a kernel."""
     try:
-        os.write(2, b"\nInterrupted. The same command continues from here.\n")
+        os.write(2, b"\nInterrupted. Any finished work is kept: the same command continues.\n")
     finally:
         os._exit(INTERRUPTED)

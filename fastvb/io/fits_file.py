@@ -14,7 +14,7 @@ from fastvb.io.hdf5 import StoredArray, member, reading
 from fastvb.io.layout import FORMAT_VERSION, Layout
 from fastvb.io.source import Source
 from fastvb.model import Model
-from fastvb.results import STATUS_MEANINGS, Field, Status
+from fastvb.results import STATUS_MEANINGS, Field, Status, result_fields
 from fastvb.settings import Settings
 
 KIND = "fits"
@@ -60,7 +60,11 @@ def read_fits(
                 raise DataError(f"{stored.where} has shape {stored.shape}, not {shape}.")
         if "status" not in arrays:
             raise DataError(f"{path} has lost /status; fit the data again.")
-    return source, model, settings, results, arrays
+    # The file sorts arrays into groups; tables should not depend on whether a fit was saved.
+    usual = [
+        name for name in result_fields(settings, "correct" in source.columns) if name in arrays
+    ]
+    return source, model, settings, {name: results[name] for name in usual} | results, arrays
 
 
 def _results(file: h5py.File) -> Iterator[tuple[str, h5py.Dataset]]:

@@ -67,7 +67,8 @@ class Journal:
         """Delete the journal and its folder, still holding the lock where the system allows."""
         if os.name == "nt":
             self.close()
-        self._path.unlink(missing_ok=True)
+        for path in self._path.parent.glob(f"{self._path.name}*"):  # SQLite's own files too
+            path.unlink(missing_ok=True)
         self.close()
         with suppress(OSError):  # the next run may have moved in already
             self._path.parent.rmdir()
