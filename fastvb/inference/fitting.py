@@ -1,0 +1,120 @@
+"""Fit a chunk of sequences: allocate, run the method's kernel and name the outputs."""
+
+from typing import Any
+
+import numpy as np
+
+from fastvb.data import Dataset
+from fastvb.errors import DataError
+from fastvb.inference import marginals
+from fastvb.inference.options import pack_options
+from fastvb.inference.packing import (
+    choices_of,
+    pack_priors,
+    pack_sequences,
+    parameter_columns,
+    unpack_parameters,
+)
+from fastvb.inference.threads import run_parallel
+from fastvb.kernels import layout
+from fastvb.kernels.meanfield.fit import fit_meanfield
+from fastvb.model import Model
+from fastvb.results import Arrays, Status, result_fields
+from fastvb.settings import Settings
+
+_JOBS = {"meanfield": fit_meanfield}
+_STATISTICS = {"mean": layout.MEAN, "lower": layout.LOWER, "upper": layout.UPPER, "sd": layout.SD}
+_SCORES = {
+    "log_evidence": layout.LOG_EVIDENCE,
+    "log_evidence_error": layout.LOG_EVIDENCE_ERROR,
+    "diagnostics/effective_draws": layout.EFFECTIVE_DRAWS,
+    "diagnostics/iterations": layout.ITERATIONS,
+    "learning_trial": layout.LEARNING_TRIAL,
+}
+
+
+def fit_arrays(
+    data: Dataset, model: Model, settings: Settings, first: int = 0, threads: int | None = None
+) -> Arrays:
+    """The arrays of `result_fields`. `first` is the chunk's place in the whole dataset."""
+    choices, priors = choices_of(model), pack_priors(model)
+    sequences, options = pack_sequences(data, first, settings.seed), pack_options(settings, choices)
+    _check_bounds(sequences, choices)
+    parameters = len(priors.table)
+    out = _allocate(data, choices, parameters, settings)
+    run_parallel(_JOBS[settings.method], threads, sequences, priors, options, out)
+
+    prior = marginals.prior_moments(priors, sequences.correct)
+    _finish(out, data, prior, options, closed_form=settings.method == "meanfield")
+    named = _name(out, choices, marginals.movement(out.quantities, prior), settings.draws > 0)
+    fields = result_fields(settings, data.correct is not None)
+    return {name: np.ascontiguousarray(named[name], field.dtype) for name, field in fields.items()}
+
+
+def _check_bounds(sequences: layout.Sequences, choices: int) -> None:
+    """The kernels do not check indices, so a Dataset built by hand must not get past this."""
+    offsets = sequences.offsets
+    if offsets[0] != 0 or offsets[-1] != len(sequences.choices) or (np.diff(offsets) < 0).any():
+        raise DataError("offsets must rise from 0 to the number of trials.")
+    if len(sequences.correct) != len(offsets) - 1:
+        raise DataError("correct must hold one choice a sequence.")
+    for values in (sequences.choices, sequences.correct):
+        if len(values) and not layout.UNKNOWN <= values.min() <= values.max() < choices:
+            raise DataError(f"The model has {choices} choices; the data must be 0 to {choices - 1}.")
+
+
+def _allocate(data: Dataset, choices: int, parameters: int, settings: Settings) -> layout.Outputs:
+    count, trials = len(data), len(data.choices)
+    return layout.Outputs(
+        status=np.full(count, Status.NOT_RUN, np.int8),
+        scores=np.zeros((len(_SCORES), count)),
+        quantities=np.zeros((len(_STATISTICS), count, parameters + choices + 1)),
+        probability=np.empty((3, trials, choices)),
+        state=np.empty((layout.ABOVE_CHANCE + 1, trials), np.float32),
+        drawn=np.empty((count, settings.draws, parameters + 1)),
+        drawn_state=np.empty((trials * (settings.keep == "all"), settings.draws), np.float32),
+    )
+
+
+def _finish(
+    out: layout.Outputs, data: Dataset, prior: Any, options: layout.Options, closed_form: bool
+) -> None:
+    """Put in what is known exactly (fixed values, the prior) and blank what failed."""
+    parameters, unobserved = prior.shape[-1], out.status == Status.NO_DATA
+    known = (prior[1] == 0) | unobserved[:, None]
+    for row, values in zip(_STATISTICS.values(), (prior[0], prior[0], prior[0], prior[1]), strict=True):
+        np.copyto(out.quantities[row, :, :parameters], values, where=known)
+    out.scores[layout.LOG_EVIDENCE : layout.LOG_EVIDENCE_ERROR + 1, unobserved] = 0
+    if (failed := np.isin(out.status, (Status.FAILED, Status.NOT_RUN))).any():
+        trials = np.repeat(failed, data.lengths)
+        out.probability[:, trials] = out.state[:, trials] = np.nan
+        out.quantities[:, failed] = out.drawn[failed] = out.scores[: layout.ITERATIONS, failed] = np.nan
+        out.drawn_state[trials[: len(out.drawn_state)]] = np.nan
+        out.scores[layout.LEARNING_TRIAL, failed] = -1
+    if closed_form:
+        marginals.complete_marginals(out.quantities, parameters, options.tails)
+    elif unobserved.any():
+        exact = out.quantities[:, unobserved]
+        marginals.complete_marginals(exact, parameters, options.tails)
+        out.quantities[:, unobserved, :parameters] = exact[..., :parameters]
+
+
+def _name(out: layout.Outputs, choices: int, movement: Arrays, drawn: bool) -> Arrays:
+    named = {"status": out.status} | {name: out.scores[row] for name, row in _SCORES.items()}
+    columns = parameter_columns(choices)
+    derived: dict[str, Any] = {"logit_step": slice(-1 - choices, -1), "crossing_trial": -1}
+    for statistic, row in _STATISTICS.items():
+        named[f"state/{statistic}"] = out.state[row]
+        if row < len(out.probability):
+            named[f"probability/{statistic}"] = out.probability[row]
+        for name, column in (columns | derived).items():
+            named[f"{name}/{statistic}"] = out.quantities[row, :, column]
+    for statistic, values in movement.items():
+        named |= {f"{name}/{statistic}": values[:, column] for name, column in columns.items()}
+    named["filtered_state/mean"] = out.state[layout.FILTERED_MEAN]
+    named["filtered_state/sd"] = out.state[layout.FILTERED_SD]
+    named["above_chance"] = out.state[layout.ABOVE_CHANCE]
+    if drawn:
+        named |= {f"draws/{n}": values for n, values in unpack_parameters(out.drawn, choices).items()}
+        named |= {"draws/log_likelihood": out.drawn[..., -1], "draws/state": out.drawn_state}
+    return named

@@ -1,0 +1,81 @@
+"""The sign of the state, which the likelihood cannot tell: flipping state, slopes and drift."""
+
+import math
+
+import numpy as np
+
+from fastvb.kernels.compiling import equation, kernel, routine
+from fastvb.kernels.lanes import Array
+from fastvb.kernels.layout import (
+    DRIFT,
+    INITIAL,
+    PRIOR_CORRELATION,
+    PRIOR_MEAN,
+    PRIOR_SD,
+    SLOPES,
+    UNKNOWN,
+    slope_of,
+)
+
+
+@equation
+def is_slope(row: int) -> bool:
+    return row >= SLOPES and row % 2 == 0
+
+
+@equation
+def changes_sign(row: int) -> bool:
+    return row == INITIAL or row == DRIFT or is_slope(row)
+
+
+@kernel
+def is_symmetric(prior: Array) -> bool:
+    """Whether the flip leaves the prior unchanged."""
+    for row in range(INITIAL, len(prior)):
+        if prior[row, PRIOR_CORRELATION] != 0 or (changes_sign(row) and prior[row, PRIOR_MEAN] != 0):
+            return False
+    return True
+
+
+@kernel
+def slope_pivot(prior: Array) -> float:
+    """The value about which the slopes reflect into the mirror mode; NaN if fixed ones forbid it.
+
+    Only differences between slopes matter, so any pivot keeps the likelihood. It must be the
+    fixed slopes' value, and is otherwise the one that the prior favours.
+    """
+    fixed, weighted, weight = math.nan, 0.0, 0.0
+    for row in range(SLOPES, len(prior), 2):
+        mean, sd = prior[row, PRIOR_MEAN], prior[row, PRIOR_SD]
+        if sd > 0:
+            weighted += mean / (sd * sd)
+            weight += 1 / (sd * sd)
+        elif math.isnan(fixed):
+            fixed = mean
+        elif fixed != mean:
+            return math.nan
+    return weighted / weight if math.isnan(fixed) else fixed
+
+
+@routine
+def target_choice(choices: Array, correct: int, count: int) -> int:
+    """The correct choice or else the most frequent, the first seen in a tie; UNKNOWN if no data."""
+    tally = np.zeros(count)
+    for k in range(len(choices)):
+        if choices[k] != UNKNOWN:
+            tally[choices[k]] += 1
+    target, most = UNKNOWN, 0.0
+    for k in range(len(choices)):
+        if choices[k] != UNKNOWN and tally[choices[k]] > most:
+            target, most = np.int64(choices[k]), tally[choices[k]]
+    return target if min(correct, target) == UNKNOWN else np.int64(correct)
+
+
+@kernel
+def orientation(prior: Array, target: int, parameters: Array) -> float:
+    """-1 if the prior is symmetric and the target's slope is below the mean slope; else 1."""
+    excess = 0.0
+    if target != UNKNOWN and is_symmetric(prior):
+        for row in range(SLOPES, len(prior), 2):
+            excess += parameters[slope_of(target)] - parameters[row]
+    return -1.0 if excess < 0 else 1.0

@@ -1,0 +1,69 @@
+"""exp and log on Lanes. Those of the C library stay scalar, and are ten times slower here."""
+
+from typing import Any
+
+from numba import types
+
+from fastvb.kernels.compiling import equation
+from fastvb.kernels.lanes import FLOATS, INTEGERS, LANES, Lanes, instruction
+
+LOG_2 = 0.6931471805599453
+LOG_2PI = 1.8378770664093453
+EXP_LIMIT = 80.0  # exp of this, and its reciprocal, are normal float32 numbers
+_ROUNDER = 1.5 * 2**23  # adding it leaves the nearest whole number in the low bits
+_MANTISSA_BITS = 23
+_ROOT_HALF_BITS = 0x3F3504F3
+
+
+@instruction
+def _times_power_of_two(_: Any, value: Any, rounded: Any) -> Any:
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        bits, power = (builder.bitcast(each, INTEGERS) for each in values)
+        exponent = builder.shl(power, INTEGERS(_MANTISSA_BITS))
+        return builder.bitcast(builder.add(bits, exponent), FLOATS)
+
+    return LANES(LANES, LANES), emit
+
+
+@instruction
+def _split_power_of_two(_: Any, value: Any) -> Any:
+    """(m, n) with value = m 2^n and m within a factor sqrt(2) of 1."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits, places = builder.bitcast(values[0], INTEGERS), INTEGERS(_MANTISSA_BITS)
+        power = builder.ashr(builder.sub(bits, INTEGERS(_ROOT_HALF_BITS)), places)
+        mantissa = builder.bitcast(builder.sub(bits, builder.shl(power, places)), FLOATS)
+        parts = (mantissa, builder.sitofp(power, FLOATS))
+        return context.make_tuple(builder, signature.return_type, parts)
+
+    return types.UniTuple(LANES, 2)(LANES), emit
+
+
+@equation
+def exp_unchecked(x: Lanes) -> Lanes:
+    """exp(x) for |x| <= EXP_LIMIT, to a relative 3e-6 plus rounding (a minimax polynomial)."""
+    rounded = x * (1 / LOG_2) + _ROUNDER
+    f = x * (1 / LOG_2) - (rounded - _ROUNDER)
+    power = 1 + f * (0.693124185 + f * (0.240240988 + f * (0.0559065012 + f * 0.00958287121)))
+    return _times_power_of_two(power, rounded)
+
+
+@equation
+def exp_negative(x: Lanes) -> Lanes:
+    """exp(x) for x <= 0, never below exp(-EXP_LIMIT)."""
+    return exp_unchecked(max(x, -EXP_LIMIT))
+
+
+@equation
+def exp(x: Lanes) -> Lanes:
+    """exp(x), with x clamped to within EXP_LIMIT of 0."""
+    return exp_unchecked(min(max(x, -EXP_LIMIT), EXP_LIMIT))
+
+
+@equation
+def log(x: Lanes) -> Lanes:
+    """log(x) for a normal, positive x, to within 2e-6 plus rounding (a minimax polynomial)."""
+    mantissa, power = _split_power_of_two(x)
+    f = mantissa - 1
+    high = -0.254725157 + f * (0.223303849 - f * 0.143200119)
+    return power * LOG_2 + f * (1.00001279 + f * (-0.49985048 + f * (0.33225845 + f * high)))

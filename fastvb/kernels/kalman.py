@@ -1,0 +1,35 @@
+"""One step of the scalar Kalman filter and smoother, for a float or for Lanes.
+
+The state moves as x' = retention x + drift + N(0, noise). A site is a Gaussian factor
+exp(pull x - curvature x² / 2), which stands for a trial's likelihood.
+"""
+
+from fastvb.kernels.compiling import equation
+from fastvb.kernels.lanes import Lanes
+
+
+@equation
+def predict(
+    mean: Lanes, variance: Lanes, retention: Lanes, drift: Lanes, noise: Lanes
+) -> tuple[Lanes, Lanes]:
+    return retention * mean + drift, retention * retention * variance + noise
+
+
+@equation
+def update(mean: Lanes, variance: Lanes, pull: Lanes, curvature: Lanes) -> tuple[Lanes, Lanes]:
+    """Multiply by a site. The information form is safe at curvature 0 and at variance 0."""
+    shrink = 1 / (1 + variance * curvature)
+    return (mean + variance * pull) * shrink, variance * shrink
+
+
+@equation
+def look_back(
+    mean: Lanes, variance: Lanes, retention: Lanes, drift: Lanes, noise: Lanes
+) -> tuple[Lanes, Lanes, Lanes]:
+    """(offset, gain, spread) of x | x' = N(offset + gain x', spread), from x's filtered moments.
+
+    Smoothing takes the moments of this, and the lag-one covariance is gain var(x').
+    """
+    share = variance / (retention * retention * variance + noise)
+    gain = retention * share
+    return mean - gain * (retention * mean + drift), gain, noise * share

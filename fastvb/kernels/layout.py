@@ -1,0 +1,100 @@
+"""What the kernels are handed, and where each parameter sits in a parameter vector.
+
+A vector is [precision, initial, retention, drift, slope 0, intercept 0, slope 1, ...]: pairs, the
+second of which may be correlated with the first. A path has a row for the initial state, then one
+a trial.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastvb.kernels.compiling import equation, routine
+from fastvb.kernels.lanes import WIDTH, Array, as_lanes
+
+PRECISION, INITIAL, RETENTION, DRIFT, SLOPES = range(5)
+# Columns of a prior table. An sd of 0 fixes the parameter. Precision's row holds the log of
+# its mean, the sd of its log and the gamma's shape.
+PRIOR_MEAN, PRIOR_SD, PRIOR_CORRELATION, PRIOR_SHAPE = 0, 1, 2, 2
+# Rows of `Outputs.quantities`, `.state` and (the first three) `.probability`.
+MEAN, LOWER, UPPER, SD, FILTERED_MEAN, FILTERED_SD, ABOVE_CHANCE = range(7)
+# Rows of `Outputs.scores`.
+LOG_EVIDENCE, LOG_EVIDENCE_ERROR, EFFECTIVE_DRAWS, ITERATIONS, LEARNING_TRIAL = range(5)
+UNKNOWN = -1  # a missed choice, or no known correct one
+
+
+class Sequences(NamedTuple):
+    choices: Array  # int8 (T)
+    offsets: Array  # int64 (S + 1)
+    correct: Array  # int8 (S)
+    first: int  # index of the first sequence in the whole dataset
+    seed: int
+
+
+class Priors(NamedTuple):
+    table: Array  # (parameters, 3)
+    correct_slope: Array  # mean and sd of the correct choice's slope; empty if it has no own prior
+
+
+class Options(NamedTuple):
+    per_trial: bool  # whether to fill the per-trial outputs
+    chance_logit: float
+    effort: float
+    noise: Array  # mean-field's fixed normal draws: float32 (draws, parameters, WIDTH)
+    summary_noise: Array  # likewise, for its probability intervals
+    # The intervals to take the narrowest of, equal-tailed first: normal quantiles of the lower and
+    # upper ends, then the shares below them. (splits, 4)
+    tails: Array
+
+
+class Outputs(NamedTuple):
+    status: Array  # int8 (S)
+    scores: Array  # (5, S)
+    quantities: Array  # (4, S, ...): the parameters, each choice's logit step, the crossing trial
+    probability: Array  # (3, T, L)
+    state: Array  # float32 (7, T)
+    drawn: Array  # (S, draws, ...): the parameters, then the log-likelihood
+    drawn_state: Array  # float32 (T, draws)
+
+
+@equation
+def slope_of(choice: int) -> int:
+    return SLOPES + 2 * choice
+
+
+@equation
+def intercept_of(choice: int) -> int:
+    return SLOPES + 2 * choice + 1
+
+
+@equation
+def choice_count(parameters: Array) -> int:
+    return (len(parameters) - SLOPES) >> 1
+
+
+@equation
+def padded(count: int) -> int:
+    """`count`, rounded up to whole vectors."""
+    return (count + WIDTH - 1) // WIDTH * WIDTH
+
+
+@routine
+def prior_for(priors: Priors, correct: int) -> Array:
+    """One sequence's prior table, with its correct choice singled out."""
+    prior = np.empty(priors.table.shape)
+    for row in range(len(prior)):
+        for column in range(3):
+            prior[row, column] = priors.table[row, column]
+    if correct != UNKNOWN and len(priors.correct_slope):
+        prior[slope_of(correct), PRIOR_MEAN] = priors.correct_slope[0]
+        prior[slope_of(correct), PRIOR_SD] = priors.correct_slope[1]
+    for row in range(DRIFT, len(prior), 2):
+        if prior[row - 1, PRIOR_SD] == 0 or prior[row, PRIOR_SD] == 0:
+            prior[row, PRIOR_CORRELATION] = 0
+    return prior
+
+
+@routine
+def new_lanes(rows: int, columns: int) -> Array:
+    """Uninitialised Lanes (rows, columns)."""
+    return as_lanes(np.empty((rows, columns * WIDTH), np.float32))

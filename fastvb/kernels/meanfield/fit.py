@@ -1,0 +1,127 @@
+"""The mean-field fit of one sequence."""
+
+import math
+
+import numpy as np
+
+from fastvb.kernels import status, streams
+from fastvb.kernels.compiling import kernel, routine
+from fastvb.kernels.direction import orientation, target_choice
+from fastvb.kernels.intervals import summarise
+from fastvb.kernels.lanes import WIDTH, Array, as_lanes, spread
+from fastvb.kernels.layout import (
+    ABOVE_CHANCE,
+    INITIAL,
+    ITERATIONS,
+    LEARNING_TRIAL,
+    LOG_EVIDENCE,
+    PRECISION,
+    PRIOR_MEAN,
+    PRIOR_SD,
+    PRIOR_SHAPE,
+    RETENTION,
+    UNKNOWN,
+    Options,
+    Outputs,
+    Priors,
+    Sequences,
+    choice_count,
+    new_lanes,
+    padded,
+    prior_for,
+)
+from fastvb.kernels.meanfield import report
+from fastvb.kernels.meanfield.posterior import (
+    Posterior,
+    set_covariance,
+    vector_size,
+    view_posterior,
+)
+from fastvb.kernels.meanfield.ridges import flip_states
+from fastvb.kernels.meanfield.states import filter_states, smooth_states
+from fastvb.kernels.meanfield.sweeps import converge
+from fastvb.kernels.paths import crossing_trial, draw_path, keep_draws, learning_trial
+
+_CROSSING_BLOCKS = 128 // WIDTH
+
+
+@routine
+def _take_prior(q: Posterior, prior: Array, filtered: Array) -> None:
+    """With nothing observed the sweeps would still narrow q, so it is set instead."""
+    for row in range(len(prior)):
+        q.centre[row] = prior[row, PRIOR_MEAN]
+    nothing = np.zeros(len(q.mean), np.float32)
+    filter_states(q, prior, nothing, nothing, filtered)
+    for row in range(RETENTION, len(prior), 2):
+        set_covariance(q, prior, row, 0.0, 0.0, 0.0)
+
+
+@kernel
+def _draw_joint(
+    q: Posterior, shape: float, filtered: Array, stream: Array, values: Array, paths: Array
+) -> None:
+    """Overwrite `values` (parameters × WIDTH) and paths[0] with independent draws from q."""
+    theta, precision = as_lanes(values), math.exp(q.centre[PRECISION])
+    for row in range(len(theta)):
+        theta[row] = spread(precision if row == PRECISION else q.centre[row])
+    draw_path(theta, filtered, stream, paths[0], paths[1])
+    for k in range(len(filtered)):
+        paths[0, k] += paths[1, k]
+    for j in range(WIDTH if shape else 0):
+        values[PRECISION * WIDTH + j] *= streams.gamma(stream, shape) / shape
+    shared = spread(0)
+    for row in range(RETENTION, len(theta)):
+        own = streams.normal_lanes(stream)
+        theta[row] += q.spread[row] * own + q.lean[row] * shared
+        shared = own
+
+
+@routine
+def fit_meanfield(
+    index: int, data: Sequences, priors: Priors, options: Options, out: Outputs
+) -> None:
+    start, stop, correct = data.offsets[index], data.offsets[index + 1], np.int64(data.correct[index])
+    choices, trials, prior = data.choices[start:stop], stop - start, prior_for(priors, correct)
+    target = target_choice(choices, correct, choice_count(prior))
+    made = np.empty(padded(trials + 1), np.float32)
+    for k in range(len(made)):
+        made[k] = choices[k - 1] if 0 < k <= trials else UNKNOWN
+    vector, filtered = np.zeros(vector_size(trials, len(prior)), np.float32), np.empty((trials + 1, 2))
+    q, shape = view_posterior(vector, trials, len(prior)), prior[PRECISION, PRIOR_SHAPE]
+
+    if target == UNKNOWN:
+        _take_prior(q, prior, filtered)
+        code, sweeps = status.NO_DATA, 0
+    else:
+        code, sweeps = converge(vector, prior, as_lanes(made), target, options.noise, filtered)
+        shape += trials / 2 * (shape > 0)
+    bound = report.bound_without_choices(q, prior, filtered, smooth_states(q, filtered, q.mean))
+    sign = orientation(prior, target, q.centre)
+    if sign < 0:
+        flip_states(q, prior)
+
+    above = out.state[ABOVE_CHANCE, start:stop]
+    probability = out.probability[:, start:stop]
+    bound += report.report_probabilities(q, as_lanes(made), correct, options, probability, above)
+    report.report_states(q, filtered, sign, options, out.state[:, start:stop])
+    report.report_parameters(q, prior, shape, out.quantities[:, index])
+    out.scores[LOG_EVIDENCE, index], out.scores[ITERATIONS, index] = bound, sweeps
+
+    blocks = max(padded(out.drawn.shape[1]) // WIDTH, _CROSSING_BLOCKS * (correct != UNKNOWN))
+    if blocks:
+        stream = streams.open_stream(data.seed, data.first + index, streams.DRAWING)
+        moments, paths = new_lanes(trials + 1, 2), new_lanes(2, trials + 1)
+        values, crossings = np.empty(len(prior) * WIDTH, np.float32), new_lanes(1, _CROSSING_BLOCKS)[0]
+        for k in range(trials + 1):
+            moments[k, 0], moments[k, 1] = spread(sign * filtered[k, 0]), spread(filtered[k, 1])
+        for block in range(blocks):
+            _draw_joint(q, shape, moments, stream, values, paths)
+            theta = as_lanes(values)
+            if block * WIDTH < out.drawn.shape[1]:
+                keep_draws(theta, paths[0], choices, block * WIDTH, index, start, out)
+            if correct != UNKNOWN and block < _CROSSING_BLOCKS:
+                crossings[block] = crossing_trial(theta, paths[0], correct, options.chance_logit, above[:0])
+        if correct != UNKNOWN:
+            summarise(crossings, options, out.quantities[:, index, -1])
+            out.scores[LEARNING_TRIAL, index] = learning_trial(choices, above)
+    out.status[index] = code if math.isfinite(bound) else status.FAILED

@@ -1,0 +1,63 @@
+"""The update of every (slope, intercept) pair (eq. 18)."""
+
+from fastvb.kernels.algebra import cholesky, solve
+from fastvb.kernels.compiling import kernel
+from fastvb.kernels.lanes import Array, as_lanes, spread, total
+from fastvb.kernels.layout import PRIOR_SD, SLOPES, slope_of
+from fastvb.kernels.meanfield.moments import RX, WX, WXX, Moments, R, W
+from fastvb.kernels.meanfield.posterior import (
+    Posterior,
+    prior_gradient,
+    prior_precision,
+    set_covariance,
+)
+
+
+@kernel
+def _fill_information(q: Posterior, probability: Array, matrix: Array) -> None:
+    """Overwrite the lower triangle with Σ (diag p - p p') ⊗ E[(x, 1)(x, 1)']."""
+    means, sds = as_lanes(q.mean), as_lanes(q.sd)
+    for i in range(probability.shape[1]):
+        for j in range(i + 1):
+            wxx, wx, w = spread(0), spread(0), spread(0)
+            for block in range(len(means)):
+                p, mean = probability[block, i], means[block]
+                weight = p * max(1 - p, 0) if i == j else -p * probability[block, j]
+                w += weight
+                wx += weight * mean
+                wxx += weight * (mean * mean + sds[block] * sds[block])
+            matrix[2 * i, 2 * j], matrix[2 * i + 1, 2 * j + 1] = total(wxx), total(w)
+            matrix[2 * i + 1, 2 * j] = matrix[2 * i, 2 * j + 1] = total(wx)
+
+
+@kernel
+def update_pairs(q: Posterior, prior: Array, moments: Moments, matrix: Array, step: Array) -> None:
+    """One Newton step on all the means, left in `step`, and each pair's own covariance.
+
+    The terms across choices only steer the step: the posterior keeps its separate pairs.
+    """
+    _fill_information(q, moments.probability, matrix)
+    size = len(prior) - SLOPES
+    for choice in range(size // 2):
+        row, sums, i = slope_of(choice), moments.sums[choice], 2 * choice
+        set_covariance(q, prior, row, total(sums[WXX]), total(sums[WX]), total(sums[W]))
+        g1, g2 = prior_gradient(prior, row, q.centre[row], q.centre[row + 1])
+        step[row], step[row + 1] = g1 + total(sums[RX]), g2 + total(sums[R])
+        p11, p12, p22 = prior_precision(prior, row)
+        # The slight inflation outweighs float32's rounding of the information.
+        matrix[i, i] = matrix[i, i] * 1.00001 + p11
+        matrix[i + 1, i] += p12
+        matrix[i + 1, i + 1] = matrix[i + 1, i + 1] * 1.00001 + p22
+    for i in range(size):
+        if prior[SLOPES + i, PRIOR_SD] == 0:
+            for j in range(size):
+                matrix[i, j] = matrix[j, i] = 0
+            matrix[i, i], step[SLOPES + i] = 1, 0
+    longest = 1.0
+    if cholesky(matrix, size):
+        solve(matrix, step[SLOPES:], size)
+    for row in range(SLOPES, len(prior)):
+        longest = max(longest, abs(step[row]) / (min(prior[row, PRIOR_SD], 2.0) + 1e-30))
+    for row in range(SLOPES, len(prior)):
+        step[row] /= longest
+        q.centre[row] += step[row]

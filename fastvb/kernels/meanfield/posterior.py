@@ -1,0 +1,120 @@
+"""The mean-field posterior, as views of one vector so that it can be extrapolated as a whole."""
+
+import math
+from typing import NamedTuple
+
+from fastvb.kernels.compiling import equation, kernel, routine
+from fastvb.kernels.lanes import Array, as_lanes
+from fastvb.kernels.layout import (
+    INITIAL,
+    PRECISION,
+    PRIOR_CORRELATION,
+    PRIOR_MEAN,
+    PRIOR_SD,
+    RETENTION,
+    padded,
+)
+
+
+class Posterior(NamedTuple):
+    """Parameter `row` is centre + spread z[row] + lean z[row - 1], with z standard normal.
+
+    centre[PRECISION] is log E[precision]. The initial state is mean[0], sd[0].
+    """
+
+    mean: Array
+    sd: Array
+    centre: Array
+    spread: Array
+    lean: Array
+
+
+@equation
+def vector_size(trials: int, parameters: int) -> int:
+    return 2 * padded(trials + 1) + padded(3 * parameters)
+
+
+@routine
+def view_posterior(vector: Array, trials: int, parameters: int) -> Posterior:
+    a, b = padded(trials + 1), 2 * padded(trials + 1)
+    c, d, e = b + parameters, b + 2 * parameters, b + 3 * parameters
+    return Posterior(vector[:a], vector[a:b], vector[b:c], vector[c:d], vector[d:e])
+
+
+@equation
+def variance_of(q: Posterior, row: int) -> float:
+    return float(q.spread[row]) * q.spread[row] + float(q.lean[row]) * q.lean[row]
+
+
+@equation
+def covariance_of(q: Posterior, row: int) -> float:
+    """Between the two parameters of the pair that starts at `row`."""
+    return float(q.spread[row]) * q.lean[row + 1]
+
+
+@kernel
+def prior_precision(prior: Array, row: int) -> tuple[float, float, float]:
+    """(first, cross, second) of a pair's prior precision matrix; 0 where it is fixed."""
+    first, second, rho = prior[row, PRIOR_SD], prior[row + 1, PRIOR_SD], prior[row + 1, PRIOR_CORRELATION]
+    scale = 1 / math.sqrt(1 - rho * rho)
+    first, second = scale / first if first else 0.0, scale / second if second else 0.0
+    return first * first, -rho * first * second, second * second
+
+
+@kernel
+def prior_gradient(prior: Array, row: int, first: float, second: float) -> tuple[float, float]:
+    """Of a pair's log prior density at (first, second)."""
+    p11, p12, p22 = prior_precision(prior, row)
+    d1, d2 = prior[row, PRIOR_MEAN] - first, prior[row + 1, PRIOR_MEAN] - second
+    return p11 * d1 + p12 * d2, p12 * d1 + p22 * d2
+
+
+@kernel
+def set_covariance(q: Posterior, prior: Array, row: int, h11: float, h12: float, h22: float) -> None:
+    """Make a pair's covariance the inverse of its prior precision plus the information h."""
+    p11, p12, p22 = prior_precision(prior, row)
+    h11, h12, h22 = h11 + p11, h12 + p12, h22 + p22
+    slant = h12 / h22 if p22 else 0.0
+    q.spread[row] = 1 / math.sqrt(max(h11 - slant * h12, p11 * 1e-6)) if p11 else 0.0
+    q.spread[row + 1] = 1 / math.sqrt(h22) if p22 else 0.0
+    q.lean[row + 1] = -slant * q.spread[row]
+
+
+@kernel
+def pair_divergence(q: Posterior, prior: Array, row: int) -> float:
+    """KL(q || prior) for the pair that starts at `row`."""
+    p11, p12, p22 = prior_precision(prior, row)
+    g1, g2 = prior_gradient(prior, row, q.centre[row], q.centre[row + 1])
+    doubled = p11 * variance_of(q, row) + 2 * p12 * covariance_of(q, row)
+    doubled += p22 * variance_of(q, row + 1)
+    doubled += g1 * (prior[row, PRIOR_MEAN] - q.centre[row])
+    doubled += g2 * (prior[row + 1, PRIOR_MEAN] - q.centre[row + 1])
+    for each in range(row, row + 2):
+        if prior[each, PRIOR_SD] > 0:
+            rho = prior[each, PRIOR_CORRELATION]
+            doubled += math.log((1 - rho * rho) * (prior[each, PRIOR_SD] / q.spread[each]) ** 2) - 1
+    return doubled / 2
+
+
+@kernel
+def draw_parameters(q: Posterior, noise: Array, thetas: Array) -> None:
+    """Overwrite Lanes thetas (draws, parameters) from q, leaving the state's noise in INITIAL."""
+    normals = as_lanes(noise)
+    for draw in range(len(normals)):
+        thetas[draw, INITIAL] = normals[draw, INITIAL, 0]
+        for row in range(RETENTION, len(q.centre)):
+            own, shared = normals[draw, row, 0], normals[draw, row - 1, 0]
+            thetas[draw, row] = q.centre[row] + q.spread[row] * own + q.lean[row] * shared
+
+
+@kernel
+def set_units(q: Posterior, weights: Posterior) -> None:
+    """Overwrite `weights` with 1 / posterior sd, floored well above float32's rounding."""
+    mean, sd = as_lanes(q.mean), as_lanes(q.sd)
+    for_mean, for_sd = as_lanes(weights.mean), as_lanes(weights.sd)
+    for block in range(len(mean)):
+        for_mean[block] = for_sd[block] = 1 / (sd[block] + 0.003 * abs(mean[block]) + 1e-20)
+    for row in range(RETENTION, len(q.centre)):
+        unit = math.sqrt(variance_of(q, row)) + 0.003 * abs(q.centre[row]) + 1e-20
+        weights.centre[row] = weights.spread[row] = weights.lean[row] = 1 / unit
+    weights.centre[PRECISION] = 3

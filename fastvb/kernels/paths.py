@@ -1,0 +1,88 @@
+"""Drawing state paths from filtered moments, and what is read off whole paths.
+
+`theta` is a parameter vector of Lanes, `filtered` is Lanes (trials + 1, 2) of means and variances,
+and a path is Lanes (trials + 1).
+"""
+
+import math
+
+from fastvb.kernels import kalman
+from fastvb.kernels.choices import odds_against
+from fastvb.kernels.compiling import equation, kernel
+from fastvb.kernels.elementary import log
+from fastvb.kernels.lanes import WIDTH, Array, Lanes, lane, spread, total, where
+from fastvb.kernels.layout import DRIFT, INITIAL, PRECISION, RETENTION, UNKNOWN, Outputs
+from fastvb.kernels.streams import normal_lanes
+
+# An explosive state stops growing at this square, far past saturation but within float32.
+_FROZEN = 1e20
+CERTAINTY = 0.95  # of being above chance, for the learning trial
+
+
+@equation
+def transition(theta: Array, mean: Lanes, variance: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """(retention, drift, noise) for the step that leaves a state with these moments."""
+    retention = theta[RETENTION]
+    frozen = mean * mean + variance > _FROZEN
+    return where(frozen, min(max(retention, -1), 1), retention), theta[DRIFT], 1 / theta[PRECISION]
+
+
+@kernel
+def draw_path(theta: Array, filtered: Array, stream: Array, centre: Array, offset: Array) -> None:
+    """Backward sampling: overwrite `centre` with the smoothed mean, `offset` with a draw less it."""
+    last = len(filtered) - 1
+    mean, deviation = filtered[last, 0], math.sqrt(filtered[last, 1]) * normal_lanes(stream)
+    centre[last], offset[last] = mean, deviation
+    for k in range(last - 1, -1, -1):
+        moments = filtered[k, 0], filtered[k, 1]
+        retention, drift, noise = transition(theta, moments[0], moments[1])
+        base, gain, variance = kalman.look_back(moments[0], moments[1], retention, drift, noise)
+        mean = base + gain * mean
+        deviation = gain * deviation + math.sqrt(variance) * normal_lanes(stream)
+        centre[k], offset[k] = mean, deviation
+
+
+@kernel
+def crossing_trial(
+    theta: Array, path: Array, correct: int, chance_logit: float, above: Array
+) -> Lanes:
+    """The first trial from which P(correct) stays above chance. Adds such lanes up in `above`."""
+    crossing, limit = spread(1), math.exp(-chance_logit)
+    for k in range(1, len(path)):
+        is_above = odds_against(theta, correct, path[k]) < limit
+        crossing = where(is_above, crossing, k + 1)
+        if len(above):
+            above[k - 1] += total(where(is_above, 1, 0))
+    return crossing
+
+
+@kernel
+def learning_trial(choices: Array, above_chance: Array) -> int:
+    """The first trial, from 1, from which `above_chance` holds to the last observed one; or -1."""
+    k = len(choices)
+    while k > 0 and choices[k - 1] == UNKNOWN:
+        k -= 1
+    end = k
+    while k > 0 and above_chance[k - 1] >= CERTAINTY:
+        k -= 1
+    return k + 1 if k < end else -1
+
+
+@kernel
+def keep_draws(
+    theta: Array, path: Array, choices: Array, first: int, index: int, start: int, out: Outputs
+) -> None:
+    """Store a vector of joint draws, from number `first` on, with their log-likelihoods."""
+    log_likelihood = spread(0)
+    for k in range(len(choices)):
+        if choices[k] != UNKNOWN:
+            log_likelihood -= log(1 + odds_against(theta, choices[k], path[k + 1]))
+    count = min(WIDTH, out.drawn.shape[1] - first)
+    for j in range(count):
+        drawn = out.drawn[index, first + j]
+        for row in range(len(theta)):
+            drawn[row] = lane(theta[row], j)
+        drawn[INITIAL], drawn[len(theta)] = lane(path[0], j), lane(log_likelihood, j)
+    for k in range(len(choices) if len(out.drawn_state) else 0):
+        for j in range(count):
+            out.drawn_state[start + k, first + j] = lane(path[k + 1], j)
