@@ -126,10 +126,12 @@ def _carried(trials: Trials, name: str) -> NDArray[Any]:
     values, words = numbers(column)
     if not words.any():
         return values.astype(np.float64, copy=False)
-    if np.count_nonzero(~np.isnan(values)) < np.count_nonzero(words):
-        return encode(column).at()
+    coded = trials.coded(name)
+    numerals = pd.Series(coded.values).str.fullmatch(r"[-+]?\d[\d.,]*").to_numpy(bool)
+    if np.mean(numerals[coded.codes[coded.codes >= 0]]) < 0.5:
+        return coded.at()
     raise trials.refusal(
         words,
-        f"{name!r} holds {column.iloc[words.argmax()]!r} among numbers. Write a plain number, "
+        f"{name!r} holds {column.iloc[words.argmax()]!r} among numbers. Write it like 1234.5, "
         "or leave the cell empty.",
     )

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -108,7 +109,8 @@ def _text(value: Any) -> str:
         value = value.decode(errors="backslashreplace")
     elif isinstance(value, float) and value.is_integer():
         value = int(value)
-    text = " ".join(str(value).split()).replace("−", "-").removesuffix(" 00:00:00")
+    text = " ".join(unicodedata.normalize("NFKC", str(value)).split())
+    text = text.replace("−", "-").removesuffix(" 00:00:00")
     return text.title() if text.casefold() in TRUTH else text
 
 

@@ -61,15 +61,14 @@ def from_rows(name: str, rows: Rows, unit: str, options: TableOptions) -> Table:
     frame = pd.DataFrame(list(rows[start:]), index=range(start + 1, len(rows) + 1), dtype=object)
     if headings is None:
         headings = [str(trial) for trial in range(1, frame.shape[1] + 1)]
-    table = Table(name, frame, unit, typed=True)
-    unnamed = [i for i in range(frame.shape[1]) if i >= len(headings) or not headings[i]]
     last = max((i for i, heading in enumerate(headings) if heading), default=0)
-    beyond = frame.iloc[:, [i for i in unnamed if i > last]].fillna("").ne("").any(axis=1)
+    beyond = frame.iloc[:, last + 1 :].fillna("").ne("").any(axis=1).to_numpy()
     if options.wide and beyond.any():
-        place = table.place(beyond.to_numpy().nonzero()[0])
+        place = Table(name, frame, unit).place(beyond.nonzero()[0])
         raise DataError(f"{place}: there are more cells than headings. Give every trial a heading.")
-    frame.columns = pd.Index((headings + [""] * frame.shape[1])[: frame.shape[1]])
-    return table
+    headings += [""] * (frame.shape[1] - len(headings))
+    frame = frame.reindex(columns=range(len(headings))).set_axis(headings, axis=1)
+    return Table(name, frame, unit, typed=True)
 
 
 def _filled(row: Sequence[Any]) -> list[str]:

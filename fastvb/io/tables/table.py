@@ -82,8 +82,8 @@ def some(items: Sequence[Any], total: int | None = None, joint: str = ", ") -> s
 
 
 def plain(heading: Any) -> str:
-    """A heading without its case or stray spaces."""
-    return " ".join(str(heading).split()).casefold()
+    """A heading without its case, underscores or stray spaces."""
+    return " ".join(str(heading).replace("_", " ").split()).casefold()
 
 
 def matches(name: str, headings: Iterable[Any]) -> list[int]:
