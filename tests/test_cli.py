@@ -1,0 +1,93 @@
+import subprocess
+import sys
+from dataclasses import asdict
+
+import pandas as pd
+import pytest
+from batch_support import write_h5
+
+import fastvb
+from fastvb.cli.main import COMMANDS, run
+
+
+@pytest.fixture(autouse=True)
+def in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_simulate_fit_summary(tmp_path, capsys):
+    (tmp_path / "m.toml").write_text("choices = 4\ndrift = 0.1\n")
+    for line in (
+        "simulate -o data.h5 --sessions 12 --trials 30 --model m.toml --seed 4 --correct 1",
+        "fit data.h5 -o fits.h5 --model m.toml --method meanfield --threads 2",
+        "summary fits.h5",
+        "summary fits.h5 -o table.csv",
+    ):
+        assert run(line.split()) == 0
+    said = capsys.readouterr()
+    assert said.out.count("12 sequences, 360 trials, 4 choices") == 3
+    assert "12/12" in said.err
+    model = fastvb.Model(choices=4, drift=0.1)
+    data = fastvb.simulate(model, sessions=12, trials=30, seed=4, correct=1)
+    expected = fastvb.fit(data, model, method="meanfield").precision.mean
+    assert pd.read_csv("table.csv")["precision_mean"].to_numpy() == pytest.approx(expected)
+
+
+def test_every_setting_is_an_option_and_flagged_fits_are_counted(capsys):
+    write_h5("data.h5", choices=[[0, 1, 1], [-1, -1, -1], [-1, -1, -1]])
+    chosen = fastvb.Settings(
+        "meanfield", seed=5, level=0.8, interval="hpd", keep="parameters", effort=2.0, chance=0.3
+    )
+    given = {name: value for name, value in asdict(chosen).items() if value is not None}
+    options = [f"--{name.replace('_', '-')}={value}" for name, value in given.items()]
+    assert run(["fit", "data.h5", "-o", "fits.h5", "--preset", "paper", "-q", *options]) == 0
+    with fastvb.load("fits.h5") as fits:
+        assert (fits.settings, fits.model) == (chosen, fastvb.Model.paper(2))
+    said = capsys.readouterr()
+    assert "2 flagged.\n  2 no_data" in said.out
+    assert not said.err
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit absent.h5 -o fits.h5", "absent.h5 does not exist"),
+        ("fit data.h5 -o data.h5", "also an input"),
+        ("fit data.h5 -o fits.h5 --level 95", "level is 95"),
+        ("fit data.h5 -o fits.h5 --model absent.toml", "absent.toml"),
+        ("fit data.h5 -o fits.h5 --model m.toml --preset paper", "To combine"),
+        ("simulate -o new.h5 --sessions 0 --trials 5", "sessions is 0"),
+        ("summary data.h5", "not a result"),
+    ],
+)
+def test_a_refusal_is_one_line_and_leaves_nothing(tmp_path, capsys, line, message):
+    write_h5("data.h5", choices=[[0, 1]])
+    assert run(line.split()) == 1
+    (said,) = capsys.readouterr().err.splitlines()
+    assert message in said
+    assert [path.name for path in tmp_path.iterdir()] == ["data.h5"]
+
+
+def test_the_demo_runs_and_writes_nothing(tmp_path, capsys):
+    assert run(["demo", "--method", "meanfield"]) == 0
+    assert "500 sequences" in capsys.readouterr().out
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_has_help(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        run([command, "--help"])
+    assert f"fastvb {command}" in capsys.readouterr().out
+
+
+def test_slow_libraries_load_only_when_used():
+    write_h5("data.h5", choices=[[0, 1]])
+    script = """
+import sys
+from fastvb.cli.main import run
+assert "numba" not in sys.modules
+assert run("fit data.h5 -o fits.h5 --method meanfield".split()) == 0
+assert not {"pandas", "matplotlib", "distributed"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)

@@ -1,0 +1,37 @@
+import pytest
+
+from fastvb import Gamma, Model, ModelError, Normal
+from fastvb.io.model_file import as_model
+
+TEXT = "choices = 3\nprecision = { shape = 3, rate = 0.2 } # τ\n[slope]\nmean = [1, 2, 0]\nsd = 1\n"
+
+
+@pytest.mark.parametrize("content", [TEXT, "\ufeff" + TEXT, TEXT.replace("\n", "\r\n")])
+def test_a_model_file_is_read(tmp_path, content):
+    (tmp_path / "m.toml").write_bytes(content.encode())
+    expected = Model(choices=3, precision=Gamma(3, 0.2), slope=Normal([1, 2, 0], 1))
+    assert as_model(tmp_path / "m.toml", 2) == expected
+
+
+def test_a_preset_takes_its_number_of_choices_from_the_data():
+    assert as_model({"preset": "paper"}, 2) == Model.paper(2)
+    assert as_model({"preset": "paper", "choices": 4}, 2) == Model.paper(4)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"presision = 1", "Did you mean 'precision'"),
+        (b"precision = { shape = -1, rate = 1 }", "precision.shape is -1"),
+        (b"drift = 0\nslope = 0,5", "line 2"),
+        (TEXT.encode("utf-16"), "save it as UTF-8"),
+        (b"#" * 2**21, "over 1 MB"),
+        (None, "No such file"),
+    ],
+    ids=range(6),
+)
+def test_a_bad_model_file_is_refused_by_name(tmp_path, content, message):
+    if content:
+        (tmp_path / "m.toml").write_bytes(content)
+    with pytest.raises(ModelError, match=rf"m\.toml.*{message}"):
+        as_model(tmp_path / "m.toml", 3)
