@@ -1,7 +1,6 @@
 """From inputs to a Dataset."""
 
 import os
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -24,8 +23,7 @@ PROBE = 2000  # trials looked at before a whole column is checked for being a la
 
 
 def read(inputs: Any, options: TableOptions) -> Dataset:
-    single = isinstance(inputs, str | os.PathLike | pd.DataFrame)
-    sources = list(inputs) if isinstance(inputs, Iterable) and not single else [inputs]
+    sources = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
     names = _names(sources)
     tables = [load(source, name, options) for source, name in zip(sources, names, strict=True)]
     options = with_defaults(options, tables)

@@ -64,8 +64,8 @@ class ChoiceColumn:
                 self.counts[key] = self.counts.get(key, 0) + int(counts[i])
             if len(self.spelt) > MAX_CHOICES:
                 raise DataError(
-                    f"{trials.name}: {name!r} holds {some(values[counts > 0].tolist())}, and the limit is "
-                    f"{MAX_CHOICES} different choices. Is it the right column?"
+                    f"{trials.name}: {name!r} holds {some(values[counts > 0].tolist())}, and "
+                    f"the limit is {MAX_CHOICES} different choices. Is it the right column?"
                 )
 
     def indices(self, keys: Iterable[str]) -> NDArray[np.int8]:

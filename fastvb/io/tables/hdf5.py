@@ -14,9 +14,8 @@ from fastvb.errors import DataError
 from fastvb.io.hdf5 import check_storage, member, open_hdf5
 from fastvb.io.tables.arrays import Stored, Tree, from_arrays
 from fastvb.io.tables.options import TableOptions
-from fastvb.io.tables.table import Table
+from fastvb.io.tables.table import Table, check_size
 
-MAX_VALUES = 200_000_000  # a table is read whole, and a small compressed file can hold this many
 NWB_TRIALS = "intervals/trials"
 NWB_LABELS = ("general/subject/subject_id", "general/session_id")
 
@@ -41,7 +40,7 @@ def check_whole_file(path: Path) -> None:
         datasets = [node for _, node in _nodes(file, "") if isinstance(node, h5py.Dataset)]
         for dataset in datasets:
             check_storage(dataset)
-        _check_size(str(path), sum(dataset.size or 0 for dataset in datasets))
+        check_size(str(path), sum(dataset.size or 0 for dataset in datasets))
 
 
 def _nwb_trials(file: h5py.File, name: str, options: TableOptions) -> Tree:
@@ -102,15 +101,7 @@ def _stored(dataset: h5py.Dataset) -> Stored:
 def _read(dataset: h5py.Dataset) -> NDArray[Any]:
     where = f"{dataset.file.filename}: {dataset.name}"
     check_storage(dataset)
-    _check_size(where, max(dataset.size, dataset.nbytes // 8))
+    check_size(where, max(dataset.size, dataset.nbytes // 8))
     if h5py.check_ref_dtype(dataset.dtype) or dataset.dtype.subdtype:
         raise DataError(f"{where} must hold numbers or text.")
     return np.asarray(dataset[()])
-
-
-def _check_size(where: str, values: int) -> None:
-    if values > MAX_VALUES:
-        raise DataError(
-            f"{where} holds {values:,} values, and the limit for a table is {MAX_VALUES:,}. Save "
-            "the trials alone, or as /choices and /offsets, which are read a part at a time."
-        )

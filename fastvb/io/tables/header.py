@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fastvb.errors import DataError
 from fastvb.io.tables.cells import BLANKS, NUMBER, spelling
 from fastvb.io.tables.options import TableOptions
-from fastvb.io.tables.table import Table, plain
+from fastvb.io.tables.table import Table, check_size, plain
 
 HEAD = 100  # rows searched
 
@@ -58,17 +59,21 @@ def find_header(name: str, rows: Rows, options: TableOptions) -> tuple[int, list
 def from_rows(name: str, rows: Rows, unit: str, options: TableOptions) -> Table:
     """The table in a grid of cells, whose rows may differ in length."""
     start, headings = find_header(name, rows, options)
-    frame = pd.DataFrame(list(rows[start:]), index=range(start + 1, len(rows) + 1), dtype=object)
-    if headings is None:
-        headings = [str(trial) for trial in range(1, frame.shape[1] + 1)]
+    width = max(map(len, [headings or [], *rows[start:]]))
+    check_size(f"{name}, padded to its longest {unit},", width * len(rows))
+    cells = np.full((len(rows) - start, width), "", object)
+    for padded, row in zip(cells, rows[start:], strict=True):
+        padded[: len(row)] = row
+    headings = headings or [str(trial) for trial in range(1, width + 1)]
+    columns = headings + [""] * (width - len(headings))
+    frame = pd.DataFrame(cells, range(start + 1, len(rows) + 1), columns, dtype=object)
+    table = Table(name, frame, unit, typed=True)
     last = max((i for i, heading in enumerate(headings) if heading), default=0)
-    beyond = frame.iloc[:, last + 1 :].fillna("").ne("").any(axis=1).to_numpy()
-    if options.wide and beyond.any():
-        place = Table(name, frame, unit).place(beyond.nonzero()[0])
-        raise DataError(f"{place}: there are more cells than headings. Give every trial a heading.")
-    headings += [""] * (frame.shape[1] - len(headings))
-    frame = frame.reindex(columns=range(len(headings))).set_axis(headings, axis=1)
-    return Table(name, frame, unit, typed=True)
+    if options.wide and len(beyond := np.flatnonzero((cells[:, last + 1 :] != "").any(axis=1))):
+        raise DataError(
+            f"{table.place(beyond)}: there are more cells than headings. Give every trial one."
+        )
+    return table
 
 
 def _filled(row: Sequence[Any]) -> list[str]:

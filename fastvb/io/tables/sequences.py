@@ -91,8 +91,8 @@ def split(trials: Trials, session_keys: tuple[str, ...], options: TableOptions) 
         row = repeated[0]
         raise trials.refusal(
             (session == session[row]) & (trial == trial[row]),
-            f"{options.trial} {trial[row]} is repeated in one session ({len(repeated):,} repeats in "
-            "all). If the count restarts with each subject, day or block, add that column to "
+            f"{options.trial} {trial[row]} is repeated in one session ({len(repeated):,} repeats "
+            "in all). If the count restarts with each subject, day or block, add that column to "
             f"--session; if rows were saved twice, delete the copies; {FILE_ORDER}.",
         )
     if (lengths := np.diff(offsets)).max() > MAX_TRIALS:

@@ -12,6 +12,7 @@ from fastvb.errors import DataError
 from fastvb.io.tables.cells import Coded, Integers, encode
 
 SHOWN = 5  # rows or values in a message
+MAX_VALUES = 200_000_000  # a table is read whole, and a small file can stand for this many
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +80,14 @@ def some(items: Sequence[Any], total: int | None = None, joint: str = ", ") -> s
     """The first few items, and how many more there are."""
     more = (total or len(items)) - SHOWN
     return joint.join(map(str, items[:SHOWN])) + (f" and {more:,} more" if more > 0 else "")
+
+
+def check_size(where: str, values: int) -> None:
+    if values > MAX_VALUES:
+        raise DataError(
+            f"{where} holds {values:,} values, and the limit for a table is {MAX_VALUES:,}. Save "
+            "the trials alone, or as /choices and /offsets, which are read a part at a time."
+        )
 
 
 def plain(heading: Any) -> str:

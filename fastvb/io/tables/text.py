@@ -58,7 +58,8 @@ def _fit(lines: list[str], separator: str, options: TableOptions) -> tuple[int, 
         return -1, False, False
     found, at = named_row(rows, options)
     widths = [len(row) for row in rows[at:]] or [0]
-    if separator == " " and found and widths[0] == 1:
+    if separator == " " and found and widths[0] == 1 and set(widths[1:]) != {2}:
+        # One column of phrases, rather than a column behind R's row names.
         return 0, False, False
     return found, bool(found) and widths[0] > 1, statistics.median_high(widths) > 1
 

@@ -58,7 +58,7 @@ def _renamed(table: Table, options: TableOptions, wide: bool) -> Table:
             raise DataError(f"{table.name} has no column {name!r}. {remedy}")
     # Row names have no heading, and of two columns under one heading neither can be trusted.
     keep = ~pd.Index(names).duplicated(keep=False) | wide
-    keep &= [not UNNAMED.fullmatch(name) for name in names]
+    keep &= np.array([not UNNAMED.fullmatch(name) for name in names], bool)
     frame = table.frame.set_axis(names, axis=1)
     return replace(table, frame=frame if keep.all() else frame.loc[:, keep])
 

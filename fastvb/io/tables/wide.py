@@ -46,7 +46,9 @@ def spread(lengths: Integers) -> tuple[Integers, Integers]:
 def _columns(table: Table, options: TableOptions) -> tuple[list[int], list[int]]:
     """The trials' columns in order of their numbers, and those that describe the session."""
     headings = list(table.frame.columns)
-    free = [i for i, heading in enumerate(headings) if heading not in options.named]
+    # With the headings 1, 2, 3, --correct 1 means the choice.
+    named = [name for name in options.named if name != options.correct or not name.isdecimal()]
+    free = [i for i, heading in enumerate(headings) if heading not in named]
     candidates = [i for i in free if plain(headings[i]).startswith(plain(options.choice or ""))]
     numbered = {i: found for i in candidates if (found := NUMBERED.fullmatch(plain(headings[i])))}
     if len({found.group(1, 3) for found in numbered.values()}) > 1:
@@ -64,12 +66,12 @@ def _columns(table: Table, options: TableOptions) -> tuple[list[int], list[int]]
             "is the text that their headings start with."
         )
     others = sorted(set(range(len(headings))) - set(trial_columns))
-    return trial_columns, [i for i in others if _describes(headings[i], headings, options)]
+    return trial_columns, [i for i in others if _describes(headings[i], headings, named)]
 
 
-def _describes(heading: str, headings: list[str], options: TableOptions) -> bool:
+def _describes(heading: str, headings: list[str], named: list[str]) -> bool:
     unnumbered = not NUMBERED.fullmatch(heading) and headings.count(heading) == 1
-    return unnumbered or heading in options.named
+    return unnumbered or heading in named
 
 
 def _refuse_names_as_trials(table: Table, codes: Integers) -> None:

@@ -1,0 +1,186 @@
+"""MATLAB, HDF5 and NWB files."""
+
+import h5py
+import numpy as np
+import pytest
+from scipy.io import savemat
+from table_support import OPTIONS, assert_same, read, refusal, sequences, trial_table
+
+from fastvb.io.tables import table
+
+FRAME = trial_table()
+LONG = OPTIONS | {"columns": "rt"}
+NUMBERS = FRAME.assign(
+    subject=FRAME.subject.map({"rat b": 2, "rat a": 1}),
+    **{key: FRAME[key].map({"left": 1, "right": 2, "up": 3}) for key in ("answer", "choice")},
+).astype(float)
+COLUMNS = {name: column.to_numpy() for name, column in NUMBERS.items()}
+RAGGED = [["1", None, "2"], ["2", "1"]]
+VECTORS = [np.array([1, np.nan, 2]), np.array([2.0, 1.0])]
+PADDED = np.array([[1, np.nan, 2], [2, 1, np.nan]])
+
+
+def cells(values):
+    array = np.empty(len(values), object)
+    array[:] = list(values)
+    return array
+
+
+def save_hdf5(path, datasets):
+    with h5py.File(path, "w") as file:
+        for name, value in datasets.items():
+            file[name] = value
+    return path
+
+
+def save_matlab_73(path, variables):
+    """As MATLAB does: a text header, reversed axes, and cells as references."""
+
+    def put(group, name, value):
+        if isinstance(value, dict):
+            node, kind = group.create_group(name), "struct"
+            for key, each in value.items():
+                put(node, key, each)
+        elif isinstance(value, str):
+            text = np.array([[ord(letter)] for letter in value], np.uint16)
+            node, kind = group.create_dataset(name, data=text), "char"
+        elif value.dtype == object:
+            store = group.file.require_group("#refs#")
+            references = [[put(store, str(len(store)), each).ref] for each in value]
+            node, kind = group.create_dataset(name, data=references, dtype=h5py.ref_dtype), "cell"
+        else:
+            node, kind = group.create_dataset(name, data=np.atleast_2d(value).T), "double"
+        node.attrs["MATLAB_class"] = np.bytes_(kind)
+        return node
+
+    with h5py.File(path, "w", userblock_size=512) as file:
+        for name, value in variables.items():
+            put(file, name, value)
+    with open(path, "r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+
+
+@pytest.mark.parametrize("save", [savemat, save_matlab_73])
+@pytest.mark.parametrize(
+    ("variables", "options"),
+    [
+        (COLUMNS, {}),
+        ({"data": COLUMNS}, {}),
+        ({"a": {"raw": COLUMNS, "old": {"choice": np.ones(3)}}}, {"variable": "a.raw"}),
+        ({"data": NUMBERS.to_numpy(), "header": cells(COLUMNS)}, {}),
+        ({"data": NUMBERS.to_numpy().T}, {"names": ",".join(COLUMNS)}),
+    ],
+)
+def test_matlab_trials(tmp_path, save, variables, options):
+    save(tmp_path / "a.mat", variables)
+    assert_same(read(tmp_path / "a.mat", **LONG, **options), read(NUMBERS, **LONG))
+
+
+def test_a_matlab_struct_for_each_trial(tmp_path):
+    records = np.empty(len(FRAME), [(name, object) for name in FRAME])
+    for name, column in FRAME.items():
+        records[name] = cells([each if each == each else np.zeros((0, 0)) for each in column])
+    savemat(tmp_path / "a.mat", {"trials": records})
+    assert_same(read(tmp_path / "a.mat", **LONG), read(FRAME, **LONG))
+
+
+@pytest.mark.parametrize("save", [savemat, save_matlab_73])
+@pytest.mark.parametrize(
+    ("variables", "options"),
+    [
+        ({"keys": PADDED, "best": np.array([2.0, 1.0])}, {"choice": "keys"}),
+        ({"choices": PADDED.T, "best": np.array([2.0, 1.0])}, {"transpose": True}),
+        ({"choice": cells(VECTORS), "best": np.array([2.0, 1.0])}, {}),
+        ({"days": cells([{"choice": v, "best": v[-1:]} for v in VECTORS])}, {}),
+    ],
+)
+def test_matlab_sessions(tmp_path, save, variables, options):
+    save(tmp_path / "a.mat", variables)
+    data = read(tmp_path / "a.mat", correct="best", **options)
+    assert (sequences(data), data.correct.tolist()) == (RAGGED, [1, 0])
+
+
+def test_a_matrix_without_names(tmp_path):
+    savemat(tmp_path / "a.mat", {"data": NUMBERS.to_numpy()})
+    assert "--names" in refusal(tmp_path / "a.mat", choice="key")
+    assert "data is 48 × 7" in refusal(tmp_path / "a.mat", names="subject,choice")
+
+
+def test_hdf5_columns_and_records(tmp_path):
+    text = {name: FRAME[name].fillna("").to_numpy(object) for name in FRAME}
+    text = {k: v.astype("S") if isinstance(v[0], str) else v.astype(">f8") for k, v in text.items()}
+    records = np.rec.fromarrays(list(text.values()), names=list(text))
+    for datasets in ({f"behaviour/{k}": v for k, v in text.items()}, {"trials": records}):
+        path = save_hdf5(tmp_path / "a.h5", datasets | {"spikes": np.zeros(1000)})
+        assert_same(read(path, **LONG), read(FRAME, **LONG))
+
+
+def test_hdf5_with_a_group_a_session(tmp_path):
+    path = save_hdf5(tmp_path / "a.h5", {"r/day10/key": VECTORS[1], "r/day2/key": VECTORS[0]})
+    with h5py.File(path, "a") as file:
+        file["r"].attrs["rat"] = "Ada"
+        file["r/day2"].attrs["best"], file["r/day10/best"] = 2, 1
+        file["r/day2/loop"] = file["r"]
+    data = read(path, choice="key", correct="best")
+    assert (sequences(data), data.correct.tolist()) == (RAGGED, [1, 0])
+    assert data.labels["input_group"].tolist() == ["r/day2", "r/day10"]
+    assert data.labels["rat"].tolist() == ["Ada", "Ada"]
+    assert "groups r/day2 (trial 3), r/day10 (trial 1)" in refusal(
+        path, choice="key", choices="1,3"
+    )
+
+
+def test_hdf5_with_a_dataset_a_session(tmp_path):
+    path = save_hdf5(tmp_path / "a.h5", {"day1": VECTORS[0], "day2": VECTORS[1]})
+    assert sequences(read(path, choice="day*")) == RAGGED
+
+
+def test_arrays_that_do_not_line_up(tmp_path):
+    path = save_hdf5(tmp_path / "a.h5", {"key": [0, 1, 1], "cue": [1, 2]})
+    assert "cue, of shape (2,), does not line up" in refusal(path, choice="key", stimulus="cue")
+
+
+def test_nwb(tmp_path):
+    datasets = {
+        "intervals/trials/response": np.array(["left", "right", "left"], h5py.string_dtype()),
+        "intervals/trials/licks": [0.1, 0.2, 0.3],
+        "intervals/trials/licks_index": [0, 3, 3],
+        "intervals/epochs/response": [1, 2],
+        "general/subject/subject_id": "m1",
+        "acquisition/video": h5py.ExternalLink("video.h5", "/"),
+    }
+    path = save_hdf5(tmp_path / "a.nwb", datasets)
+    data = read(path, choice="response", session="subject_id")
+    assert (sequences(data), data.labels["subject_id"][0]) == ([["left", "right", "left"]], "m1")
+    assert "no column 'licks'" in refusal(path, choice="response", columns="licks")
+    assert "no table at /intervals/trials" in refusal(save_hdf5(tmp_path / "b.nwb", {"x": 1}))
+
+
+@pytest.mark.parametrize("suffix", ["h5", "nwb", "mat"])
+@pytest.mark.parametrize("kind", ["link", "virtual", "another file", "declares", "limit"])
+def test_hdf5_reads_only_what_the_file_holds(tmp_path, monkeypatch, suffix, kind):
+    other = str(save_hdf5(tmp_path / "other.h5", {"key": [0, 1, 1]}))
+    path, name = tmp_path / f"a.{suffix}", "intervals/trials/choice"
+    save_matlab_73(path, {})
+    with h5py.File(path, "a") as file:
+        if kind == "link":
+            file[name] = h5py.ExternalLink(other, "key")
+        elif kind == "virtual":
+            layout = h5py.VirtualLayout((3,), int)
+            layout[:] = h5py.VirtualSource(other, "key", (3,))
+            file.create_virtual_dataset(name, layout)
+        elif kind == "another file":
+            file.create_dataset(name, (3,), np.int8, external=[(other, 0, 3)])
+        elif kind == "declares":
+            file.create_dataset(name, (10**12,), np.int8, chunks=(1000,))
+        else:
+            file[name] = np.arange(101) % 2
+            monkeypatch.setattr(table, "MAX_VALUES", 100)
+    assert kind in refusal(path).replace(str(tmp_path), "")
+
+
+def test_a_linked_session_is_not_left_out_silently(tmp_path):
+    datasets = {"a/1/choice": [0, 1], "b/1": h5py.ExternalLink("other.h5", "/")}
+    path = save_hdf5(tmp_path / "a.h5", datasets)
+    assert "is a link to other.h5" in refusal(path)
+    assert sequences(read(path, variable="a")) == [["0", "1"]]
