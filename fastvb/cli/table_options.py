@@ -1,10 +1,7 @@
 """The options that say how to read a lab's own files."""
 
 import argparse
-from dataclasses import fields
-from typing import Any
 
-from fastvb.io.tables import TableOptions
 from fastvb.io.tables.options import EMPTY_ROWS
 
 COLUMNS = {
@@ -41,9 +38,3 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--empty-rows", choices=EMPTY_ROWS, help="what an empty row is, where that is ambiguous"
     )
-
-
-def table_keywords(arguments: argparse.Namespace) -> dict[str, Any]:
-    """The fields of TableOptions that the user gave, --chance included."""
-    given = {field.name: getattr(arguments, field.name, None) for field in fields(TableOptions)}
-    return {name: value for name, value in given.items() if value is not None}
