@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from batch_support import QUICK, assert_same_arrays, write_h5
-from fastvb.inference.fitting import fit_arrays
 
 import fastvb
 from fastvb import DataError, Model, ModelError, OutputError, Status
+from fastvb.inference.fitting import fit_arrays
 from fastvb.inference.simulation import simulate_arrays
 
 MODEL = Model(choices=3, retention=fastvb.Normal(0.9, 0.05))
