@@ -68,6 +68,16 @@ def test_a_refusal_is_one_line_and_leaves_nothing(tmp_path, capsys, line, messag
     assert [path.name for path in tmp_path.iterdir()] == ["data.h5"]
 
 
+def test_a_table_is_described_and_fitted(tmp_path, capsys):
+    (tmp_path / "t.csv").write_text("rat,side,best\na,L,R\na,R,R\nb,none,L\nb,L,L\n")
+    line = "fit t.csv -o fits.h5 --method meanfield --session rat --choice side --correct best"
+    assert run([*line.split(), "--missing", "none"]) == 0
+    assert "Missed: 1" in capsys.readouterr().err
+    with fastvb.load("fits.h5") as fits:
+        assert (fits.choices.tolist(), fits.correct.tolist()) == ([0, 1, -1, 0], [1, 0])
+        assert fits.labels.rat.tolist() == ["a", "b"]
+
+
 def test_the_demo_runs_and_writes_nothing(tmp_path, capsys):
     assert run(["demo", "--method", "meanfield"]) == 0
     assert "500 sequences" in capsys.readouterr().out

@@ -7,6 +7,7 @@ from pathlib import Path
 from fastvb.batch.fitting import fit
 from fastvb.cli import options
 from fastvb.cli.summary import overview
+from fastvb.cli.table_options import add_table_options
 from fastvb.io.tables import TableOptions
 from fastvb.settings import Settings
 
@@ -16,8 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", required=True, type=Path, metavar="FITS.h5")
     options.add_model(parser)
     options.add_settings(parser)
-    # Options named after TableOptions' fields, with default None, reach the table reader.
-    parser.add_argument("--correct", metavar="COL", help="the correct choice, or its column")
+    add_table_options(parser)
     options.add_running(parser)
 
 
