@@ -6,7 +6,7 @@ import numpy as np
 
 from fastvb.data import Dataset
 from fastvb.errors import DataError
-from fastvb.inference import marginals
+from fastvb.inference import marginals, structured
 from fastvb.inference.options import pack_options
 from fastvb.inference.packing import (
     choices_of,
@@ -40,9 +40,13 @@ def fit_arrays(
     choices, priors = choices_of(model), pack_priors(model)
     sequences, options = pack_sequences(data, first, settings.seed), pack_options(settings, choices)
     _check_bounds(sequences, choices)
-    parameters = len(priors.table)
+    parameters = priors.table.shape[1]
     out = _allocate(data, choices, parameters, settings)
-    run_parallel(_JOBS[settings.method], threads, sequences, priors, options, out)
+    if settings.method == "structured":
+        sample = structured.sample_parameters(sequences, priors, options, threads)
+        structured.complete_sequences(sequences, priors, sample, options, out, threads)
+    else:
+        run_parallel(_JOBS[settings.method], threads, data.lengths, sequences, priors, options, out)
 
     prior = marginals.prior_moments(priors, sequences.correct)
     _finish(out, data, prior, options, closed_form=settings.method == "meanfield")
@@ -60,7 +64,9 @@ def _check_bounds(sequences: layout.Sequences, choices: int) -> None:
         raise DataError("correct must hold one choice a sequence.")
     for values in (sequences.choices, sequences.correct):
         if len(values) and not layout.UNKNOWN <= values.min() <= values.max() < choices:
-            raise DataError(f"The model has {choices} choices; the data must be 0 to {choices - 1}.")
+            raise DataError(
+                f"The model has {choices} choices; the data must be 0 to {choices - 1}."
+            )
 
 
 def _allocate(data: Dataset, choices: int, parameters: int, settings: Settings) -> layout.Outputs:
@@ -82,13 +88,17 @@ def _finish(
     """Put in what is known exactly (fixed values, the prior) and blank what failed."""
     parameters, unobserved = prior.shape[-1], out.status == Status.NO_DATA
     known = (prior[1] == 0) | unobserved[:, None]
-    for row, values in zip(_STATISTICS.values(), (prior[0], prior[0], prior[0], prior[1]), strict=True):
+    for row, values in zip(
+        _STATISTICS.values(), (prior[0], prior[0], prior[0], prior[1]), strict=True
+    ):
         np.copyto(out.quantities[row, :, :parameters], values, where=known)
     out.scores[layout.LOG_EVIDENCE : layout.LOG_EVIDENCE_ERROR + 1, unobserved] = 0
     if (failed := np.isin(out.status, (Status.FAILED, Status.NOT_RUN))).any():
         trials = np.repeat(failed, data.lengths)
         out.probability[:, trials] = out.state[:, trials] = np.nan
-        out.quantities[:, failed] = out.drawn[failed] = out.scores[: layout.ITERATIONS, failed] = np.nan
+        out.quantities[:, failed] = out.drawn[failed] = out.scores[: layout.ITERATIONS, failed] = (
+            np.nan
+        )
         out.drawn_state[trials[: len(out.drawn_state)]] = np.nan
         out.scores[layout.LEARNING_TRIAL, failed] = -1
     if closed_form:
@@ -115,6 +125,8 @@ def _name(out: layout.Outputs, choices: int, movement: Arrays, drawn: bool) -> A
     named["filtered_state/sd"] = out.state[layout.FILTERED_SD]
     named["above_chance"] = out.state[layout.ABOVE_CHANCE]
     if drawn:
-        named |= {f"draws/{n}": values for n, values in unpack_parameters(out.drawn, choices).items()}
+        named |= {
+            f"draws/{n}": values for n, values in unpack_parameters(out.drawn, choices).items()
+        }
         named |= {"draws/log_likelihood": out.drawn[..., -1], "draws/state": out.drawn_state}
     return named

@@ -16,8 +16,8 @@ Floats = NDArray[np.float64]
 
 def prior_moments(priors: layout.Priors, correct: NDArray[Any]) -> Floats:
     """Each sequence's prior means and sds: (2, sequences, parameters)."""
-    table = priors.table[:, [layout.PRIOR_MEAN, layout.PRIOR_SD]]
-    mean, shape = np.exp(table[PRECISION, 0]), priors.table[PRECISION, layout.PRIOR_SHAPE]
+    table = priors.table[0][:, [layout.PRIOR_MEAN, layout.PRIOR_SD]]
+    mean, shape = np.exp(table[PRECISION, 0]), priors.table[0, PRECISION, layout.PRIOR_SHAPE]
     table[PRECISION] = mean, mean / np.sqrt(shape) if shape else 0.0
     moments = np.repeat(table.T[:, None], len(correct), axis=1)
     if len(priors.correct_slope):
@@ -41,15 +41,21 @@ def complete_marginals(quantities: Floats, parameters: int, tails: Floats) -> No
     centred = slopes - slopes.mean(axis=1, keepdims=True)
     variances = variances * (1 - 2 / count) + variances.sum(axis=1, keepdims=True) / count**2
     mean[:, parameters:-1] = centred / np.sqrt(precision)
-    sd[:, parameters:-1] = np.sqrt((variances + (centred * spread / precision / 2) ** 2) / precision)
+    sd[:, parameters:-1] = np.sqrt(
+        (variances + (centred * spread / precision / 2) ** 2) / precision
+    )
     quantities[LOWER, :, :-1] = (mean + tails[0, 0] * sd)[:, :-1]
     quantities[UPPER, :, :-1] = (mean + tails[0, 1] * sd)[:, :-1]
 
     learned = np.flatnonzero(spread > 0)
-    shapes, which = np.unique(((precision / spread.clip(1e-300))[learned] ** 2).astype(np.float32), return_inverse=True)
+    shapes, which = np.unique(
+        ((precision / spread.clip(1e-300))[learned] ** 2).astype(np.float32), return_inverse=True
+    )
     ends = gammaincinv(shapes.astype(float)[:, None, None], tails[:, 2:]) / shapes[:, None, None]
     narrowest = ends[np.arange(len(shapes)), np.diff(ends).argmin(axis=1)[:, 0]]
-    quantities[LOWER : UPPER + 1, learned, PRECISION] = (narrowest[which.ravel()] * precision[learned]).T
+    quantities[LOWER : UPPER + 1, learned, PRECISION] = (
+        narrowest[which.ravel()] * precision[learned]
+    ).T
 
 
 def movement(quantities: Floats, prior: Floats) -> dict[str, Floats]:

@@ -52,7 +52,7 @@ def pack_priors(model: Model) -> layout.Priors:
     else:
         mean[layout.PRECISION] = math.log(prior)
     correct = () if model.correct_slope is None else mean_and_sd(model.correct_slope)
-    return layout.Priors(table, np.array(correct, np.float64))
+    return layout.Priors(table[None], np.array(correct, np.float64))
 
 
 def pack_sequences(data: Dataset, first: int, seed: int) -> layout.Sequences:
@@ -62,6 +62,7 @@ def pack_sequences(data: Dataset, first: int, seed: int) -> layout.Sequences:
         np.array(data.choices, np.int8),
         np.array(data.offsets, np.int64),
         np.array(correct, np.int8),
+        np.arange(len(data) + 1, dtype=np.int64),
         int(first),
         int(seed),
     )
@@ -69,6 +70,8 @@ def pack_sequences(data: Dataset, first: int, seed: int) -> layout.Sequences:
 
 def unpack_parameters(vectors: NDArray[Any], choices: int) -> Arrays:
     """The named parameters and `logit_step`, from parameter vectors on the last axis."""
-    named = {name: vectors[..., column].copy() for name, column in parameter_columns(choices).items()}
+    named = {
+        name: vectors[..., column].copy() for name, column in parameter_columns(choices).items()
+    }
     centred = named["slope"] - named["slope"].mean(axis=-1, keepdims=True)
     return named | {"logit_step": centred / np.sqrt(named["precision"])[..., None]}

@@ -46,13 +46,13 @@ def simulate_arrays(
     data = Dataset(choices, offsets, tuple(map(str, range(count))), correct)
     packed = pack_sequences(data, first, whole_number("seed", seed, 0, MAX_SEED))
     truth = Truth(
-        np.empty((sequences, len(priors.table))) if parameters is None else parameters.copy(),
+        np.empty((sequences, priors.table.shape[1])) if parameters is None else parameters.copy(),
         np.empty(trials),
         np.empty((trials, count)),
         np.empty(sequences),
     )
     design = Design(share, parameters is not None)
-    run_parallel(simulate_sequence, threads, packed, priors, design, truth)
+    run_parallel(simulate_sequence, threads, data.lengths, packed, priors, design, truth)
     named = truth._asdict()
     named |= unpack_parameters(named.pop("parameters"), count)
     return replace(data, choices=packed.choices, truth=named)

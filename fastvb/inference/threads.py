@@ -6,10 +6,10 @@ from typing import Any
 
 import numba
 import numpy as np
+from numpy.typing import NDArray
 
 from fastvb.errors import whole_number
 from fastvb.kernels.driver import driver_for
-from fastvb.kernels.layout import Sequences
 
 # GNU OpenMP kills a forked child. The workqueue layer survives a fork, but aborts if two threads
 # enter it at once: hence the lock.
@@ -22,16 +22,27 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-def run_parallel(job: Any, threads: int | None, data: Sequences, *arguments: Any) -> None:
-    """Call job(index, data, *arguments) for every sequence, the longest first."""
+def run_parallel(
+    job: Any,
+    threads: int | None,
+    sizes: NDArray[Any],
+    *arguments: Any,
+    only: NDArray[Any] | None = None,
+) -> None:
+    """Call job(index, *arguments) for each of `sizes`, the largest first; `only` is a mask."""
     usable = numba.config.NUMBA_NUM_THREADS
     wanted = usable if threads is None else whole_number("threads", threads, 1, 2**16)
-    queue = np.argsort(data.offsets[:-1] - data.offsets[1:], kind="stable")
+    queue = np.argsort(-sizes, kind="stable")
+    if only is not None:
+        queue = queue[only[queue]]
     workers = max(1, min(wanted, usable, len(queue)))
+    if workers == 1:
+        driver_for(job)(1, queue, np.zeros(1, np.int64), *arguments)
+        return
     with _lock:
         callers = numba.get_num_threads()
         numba.set_num_threads(workers)
         try:
-            driver_for(job)(workers, queue, np.zeros(1, np.int64), data, *arguments)
+            driver_for(job)(workers, queue, np.zeros(1, np.int64), *arguments)
         finally:
             numba.set_num_threads(callers)

@@ -2,15 +2,10 @@
 
 import math
 
-from fastvb.kernels.compiling import equation
-from fastvb.kernels.elementary import exp, exp_negative, exp_unchecked, log
+from fastvb.kernels.compiling import equation, kernel
+from fastvb.kernels.elementary import exp, exp_negative, log
 from fastvb.kernels.lanes import Array, Lanes, spread, where
 from fastvb.kernels.layout import choice_count, intercept_of, slope_of
-
-# Odds at equally spaced states form a geometric series, which saves an exp a node. Up to this
-# span of log-odds, a first term clamped at _CLAMP stays negligible (or overwhelming) throughout.
-GEOMETRIC_SPAN = 36.0
-_CLAMP = 50.0
 
 
 @equation
@@ -43,6 +38,14 @@ def odds_against(theta: Array, chosen: int, x: Lanes) -> Lanes:
     return odds
 
 
+@kernel
+def mean_slope(theta: Array) -> Lanes:
+    summed = spread(0)
+    for choice in range(choice_count(theta)):
+        summed += theta[slope_of(choice)]
+    return summed / choice_count(theta)
+
+
 @equation
 def slope_range(theta: Array) -> Lanes:
     """How fast, at most, a log-probability changes with the state."""
@@ -50,22 +53,6 @@ def slope_range(theta: Array) -> Lanes:
     for choice in range(1, choice_count(theta)):
         low, high = min(low, theta[slope_of(choice)]), max(high, theta[slope_of(choice)])
     return high - low
-
-
-@equation
-def add_odds_at_nodes(
-    first: Lanes, step: Lanes, geometric: bool, count: int, odds: Array
-) -> None:
-    """odds[i] += exp(first + i step) for i < count."""
-    if geometric:
-        term, ratio = exp_unchecked(min(max(first, -_CLAMP), _CLAMP)), exp_unchecked(step)
-        for i in range(count):
-            odds[i] += term
-            term *= ratio
-    else:
-        for i in range(count):
-            odds[i] += exp(first)
-            first += step
 
 
 @equation

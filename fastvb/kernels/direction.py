@@ -32,7 +32,9 @@ def changes_sign(row: int) -> bool:
 def is_symmetric(prior: Array) -> bool:
     """Whether the flip leaves the prior unchanged."""
     for row in range(INITIAL, len(prior)):
-        if prior[row, PRIOR_CORRELATION] != 0 or (changes_sign(row) and prior[row, PRIOR_MEAN] != 0):
+        if prior[row, PRIOR_CORRELATION] != 0 or (
+            changes_sign(row) and prior[row, PRIOR_MEAN] != 0
+        ):
             return False
     return True
 

@@ -31,6 +31,10 @@ def driver_for(work: Any) -> Callable[..., None]:
 
     def drive(threads: int, queue: Array, counter: Array, a: Any, b: Any, c: Any, d: Any) -> None:
         source_hash  # noqa: B018  (a closed-over value keys Numba's cache)
+        if threads == 1:  # outside the threading layer, so any number of callers may be here
+            for index in queue:
+                job(index, a, b, c, d)
+            return
         for _ in prange(threads):
             ticket = _take_ticket(counter)
             while ticket < len(queue):

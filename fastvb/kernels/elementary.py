@@ -67,3 +67,17 @@ def log(x: Lanes) -> Lanes:
     f = mantissa - 1
     high = -0.254725157 + f * (0.223303849 - f * 0.143200119)
     return power * LOG_2 + f * (1.00001279 + f * (-0.49985048 + f * (0.33225845 + f * high)))
+
+
+@equation
+def log_sum(first: Lanes, second: Lanes) -> Lanes:
+    """log(exp(first) + exp(second))."""
+    return max(first, second) + log(1 + exp_negative(-abs(first - second)))
+
+
+@equation
+def add_exactly(summed: Lanes, lost: Lanes, term: Lanes) -> tuple[Lanes, Lanes]:
+    """Kahan's summation: float32 alone would lose the last terms of a long sum."""
+    term -= lost
+    result = summed + term
+    return result, (result - summed) - term

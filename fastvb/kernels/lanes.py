@@ -128,7 +128,9 @@ def where(_: Any, mask: Any, yes: Any, no: Any) -> Any:
 @instruction
 def lane(_: Any, vector: Any, index: Any) -> Any:
     """One lane's value."""
-    return types.float32(LANES, types.int64), lambda _, build, __, args: build.extract_element(*args)
+    return types.float32(LANES, types.int64), lambda _, build, __, args: build.extract_element(
+        *args
+    )
 
 
 def _reduction(combine: Callable[..., Any]) -> Any:

@@ -27,19 +27,29 @@ class Sequences(NamedTuple):
     choices: Array  # int8 (T)
     offsets: Array  # int64 (S + 1)
     correct: Array  # int8 (S)
+    groups: Array  # int64 (G + 1): bounds of the runs of sequences that share their parameters
     first: int  # index of the first sequence in the whole dataset
     seed: int
 
 
 class Priors(NamedTuple):
-    table: Array  # (parameters, 3)
+    table: Array  # (1 or G, parameters, 3)
     correct_slope: Array  # mean and sd of the correct choice's slope; empty if it has no own prior
+
+
+class Drawn(NamedTuple):
+    """Parameter draws, for the kernels that go on from them."""
+
+    thetas: Array  # float32 (G, blocks, parameters × WIDTH)
+    group: Array  # int64 (S)
+    prior: Array  # a table, for the initial state's row
 
 
 class Options(NamedTuple):
     per_trial: bool  # whether to fill the per-trial outputs
     chance_logit: float
     effort: float
+    effective_draws: float  # of the parameters, at which sampling stops
     noise: Array  # mean-field's fixed normal draws: float32 (draws, parameters, WIDTH)
     summary_noise: Array  # likewise, for its probability intervals
     # The intervals to take the narrowest of, equal-tailed first: normal quantiles of the lower and
@@ -79,12 +89,13 @@ def padded(count: int) -> int:
 
 
 @routine
-def prior_for(priors: Priors, correct: int) -> Array:
-    """One sequence's prior table, with its correct choice singled out."""
-    prior = np.empty(priors.table.shape)
+def prior_for(priors: Priors, group: int, correct: int) -> Array:
+    """One group's prior table, with its correct choice singled out."""
+    table = priors.table[min(group, len(priors.table) - 1)]
+    prior = np.empty(table.shape)
     for row in range(len(prior)):
         for column in range(3):
-            prior[row, column] = priors.table[row, column]
+            prior[row, column] = table[row, column]
     if correct != UNKNOWN and len(priors.correct_slope):
         prior[slope_of(correct), PRIOR_MEAN] = priors.correct_slope[0]
         prior[slope_of(correct), PRIOR_SD] = priors.correct_slope[1]

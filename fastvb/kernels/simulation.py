@@ -80,7 +80,7 @@ def simulate_sequence(
     """Fill one sequence of `truth` and `data.choices`, where trials marked missed stay so."""
     start, stop = data.offsets[index], data.offsets[index + 1]
     stream = streams.open_stream(data.seed, data.first + index, streams.SIMULATING)
-    prior, parameters = prior_for(priors, data.correct[index]), truth.parameters[index]
+    prior, parameters = prior_for(priors, index, data.correct[index]), truth.parameters[index]
     if not design.parameters_given:
         draw_from_prior(prior, stream, parameters)
     x, step_sd, log_likelihood = parameters[INITIAL], 1 / math.sqrt(parameters[PRECISION]), 0.0

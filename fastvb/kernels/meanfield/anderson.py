@@ -76,7 +76,9 @@ def extrapolate(
         size = 0
     agreement, longest, undone = spread(0), spread(0), 1 - damping
     for block in range(len(point)):
-        point[block] = plain = history.results[slot, block] - undone * history.residuals[slot, block]
+        point[block] = plain = (
+            history.results[slot, block] - undone * history.residuals[slot, block]
+        )
         extra = spread(0)
         for i in range(size):
             older = (count - 1 - i) % MEMORY

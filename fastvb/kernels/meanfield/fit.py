@@ -11,13 +11,11 @@ from fastvb.kernels.intervals import summarise
 from fastvb.kernels.lanes import WIDTH, Array, as_lanes, spread
 from fastvb.kernels.layout import (
     ABOVE_CHANCE,
-    INITIAL,
     ITERATIONS,
     LEARNING_TRIAL,
     LOG_EVIDENCE,
     PRECISION,
     PRIOR_MEAN,
-    PRIOR_SD,
     PRIOR_SHAPE,
     RETENTION,
     UNKNOWN,
@@ -80,13 +78,24 @@ def _draw_joint(
 def fit_meanfield(
     index: int, data: Sequences, priors: Priors, options: Options, out: Outputs
 ) -> None:
-    start, stop, correct = data.offsets[index], data.offsets[index + 1], np.int64(data.correct[index])
-    choices, trials, prior = data.choices[start:stop], stop - start, prior_for(priors, correct)
+    start, stop, correct = (
+        data.offsets[index],
+        data.offsets[index + 1],
+        np.int64(data.correct[index]),
+    )
+    choices, trials, prior = (
+        data.choices[start:stop],
+        stop - start,
+        prior_for(priors, index, correct),
+    )
     target = target_choice(choices, correct, choice_count(prior))
     made = np.empty(padded(trials + 1), np.float32)
     for k in range(len(made)):
         made[k] = choices[k - 1] if 0 < k <= trials else UNKNOWN
-    vector, filtered = np.zeros(vector_size(trials, len(prior)), np.float32), np.empty((trials + 1, 2))
+    vector, filtered = (
+        np.zeros(vector_size(trials, len(prior)), np.float32),
+        np.empty((trials + 1, 2)),
+    )
     q, shape = view_posterior(vector, trials, len(prior)), prior[PRECISION, PRIOR_SHAPE]
 
     if target == UNKNOWN:
@@ -111,7 +120,10 @@ def fit_meanfield(
     if blocks:
         stream = streams.open_stream(data.seed, data.first + index, streams.DRAWING)
         moments, paths = new_lanes(trials + 1, 2), new_lanes(2, trials + 1)
-        values, crossings = np.empty(len(prior) * WIDTH, np.float32), new_lanes(1, _CROSSING_BLOCKS)[0]
+        values, crossings = (
+            np.empty(len(prior) * WIDTH, np.float32),
+            new_lanes(1, _CROSSING_BLOCKS)[0],
+        )
         for k in range(trials + 1):
             moments[k, 0], moments[k, 1] = spread(sign * filtered[k, 0]), spread(filtered[k, 1])
         for block in range(blocks):
@@ -120,7 +132,9 @@ def fit_meanfield(
             if block * WIDTH < out.drawn.shape[1]:
                 keep_draws(theta, paths[0], choices, block * WIDTH, index, start, out)
             if correct != UNKNOWN and block < _CROSSING_BLOCKS:
-                crossings[block] = crossing_trial(theta, paths[0], correct, options.chance_logit, above[:0])
+                crossings[block] = crossing_trial(
+                    theta, paths[0], correct, options.chance_logit, above[:0]
+                )
         if correct != UNKNOWN:
             summarise(crossings, options, out.quantities[:, index, -1])
             out.scores[LEARNING_TRIAL, index] = learning_trial(choices, above)

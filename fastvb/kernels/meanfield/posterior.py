@@ -55,7 +55,11 @@ def covariance_of(q: Posterior, row: int) -> float:
 @kernel
 def prior_precision(prior: Array, row: int) -> tuple[float, float, float]:
     """(first, cross, second) of a pair's prior precision matrix; 0 where it is fixed."""
-    first, second, rho = prior[row, PRIOR_SD], prior[row + 1, PRIOR_SD], prior[row + 1, PRIOR_CORRELATION]
+    first, second, rho = (
+        prior[row, PRIOR_SD],
+        prior[row + 1, PRIOR_SD],
+        prior[row + 1, PRIOR_CORRELATION],
+    )
     scale = 1 / math.sqrt(1 - rho * rho)
     first, second = scale / first if first else 0.0, scale / second if second else 0.0
     return first * first, -rho * first * second, second * second
@@ -70,7 +74,9 @@ def prior_gradient(prior: Array, row: int, first: float, second: float) -> tuple
 
 
 @kernel
-def set_covariance(q: Posterior, prior: Array, row: int, h11: float, h12: float, h22: float) -> None:
+def set_covariance(
+    q: Posterior, prior: Array, row: int, h11: float, h12: float, h22: float
+) -> None:
     """Make a pair's covariance the inverse of its prior precision plus the information h."""
     p11, p12, p22 = prior_precision(prior, row)
     h11, h12, h22 = h11 + p11, h12 + p12, h22 + p22

@@ -4,13 +4,12 @@ import math
 
 import numpy as np
 
-from fastvb.kernels import kalman, streams
+from fastvb.kernels import kalman
 from fastvb.kernels.choices import softmax_with_odds
 from fastvb.kernels.compiling import equation, kernel, routine
 from fastvb.kernels.elementary import exp_negative, log
 from fastvb.kernels.lanes import WIDTH, Array, Lanes, as_lanes, lane, spread, total, where
 from fastvb.kernels.layout import (
-    ABOVE_CHANCE,
     FILTERED_MEAN,
     FILTERED_SD,
     INITIAL,
@@ -27,7 +26,12 @@ from fastvb.kernels.layout import (
     choice_count,
     new_lanes,
 )
-from fastvb.kernels.meanfield.posterior import Posterior, draw_parameters, pair_divergence, variance_of
+from fastvb.kernels.meanfield.posterior import (
+    Posterior,
+    draw_parameters,
+    pair_divergence,
+    variance_of,
+)
 from fastvb.kernels.meanfield.states import StepSums, doubt_squares, mean_transition
 
 

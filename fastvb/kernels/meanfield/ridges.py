@@ -74,7 +74,9 @@ def _prior_terms(q: Posterior, prior: Array, row: int) -> tuple[float, float]:
     p11, p12, p22 = prior_precision(prior, first)
     own, centre = p22 if row % 2 else p11, float(q.centre[row])
     linear = own * prior[row, PRIOR_MEAN] - p12 * (q.centre[partner] - prior[partner, PRIOR_MEAN])
-    return own * (centre * centre + variance_of(q, row)), linear * centre - p12 * covariance_of(q, first)
+    return own * (centre * centre + variance_of(q, row)), linear * centre - p12 * covariance_of(
+        q, first
+    )
 
 
 @kernel

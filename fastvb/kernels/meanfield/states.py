@@ -41,7 +41,9 @@ def mean_transition(q: Posterior) -> tuple[float, float, float]:
 
 
 @kernel
-def filter_states(q: Posterior, prior: Array, gradients: Array, curvatures: Array, filtered: Array) -> None:
+def filter_states(
+    q: Posterior, prior: Array, gradients: Array, curvatures: Array, filtered: Array
+) -> None:
     """Overwrite `filtered` (trials + 1, 2) with means and variances.
 
     Each trial is one site, expanded about the smoothed mean. Doubt about retention and drift adds
@@ -69,7 +71,9 @@ def smooth_states(q: Posterior, filtered: Array, means: Array) -> StepSums:
     means[last], q.sd[last] = mean, variance
     x = xx = r = rx = mean_squares = variances = 0.0
     for k in range(last - 1, -1, -1):
-        offset, gain, rest = kalman.look_back(filtered[k, 0], filtered[k, 1], retention, drift, noise)
+        offset, gain, rest = kalman.look_back(
+            filtered[k, 0], filtered[k, 1], retention, drift, noise
+        )
         earlier, lag_one = offset + gain * mean, gain * variance
         residual, kept = mean - retention * earlier - drift, 1 - retention * gain
         variances += kept * kept * variance + retention * retention * rest
@@ -91,7 +95,9 @@ def doubt_squares(q: Posterior, sums: StepSums, trials: int) -> float:
 
 
 @kernel
-def update_transition(q: Posterior, prior: Array, sums: StepSums, trials: int, damping: float) -> None:
+def update_transition(
+    q: Posterior, prior: Array, sums: StepSums, trials: int, damping: float
+) -> None:
     """Bayesian regression for (retention, drift) (eq. 16), then the precision (eq. 17)."""
     precision = math.exp(float(q.centre[PRECISION]))
     set_covariance(q, prior, RETENTION, precision * sums.xx, precision * sums.x, precision * trials)

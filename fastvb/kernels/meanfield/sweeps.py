@@ -1,7 +1,6 @@
 """Sweep the updates to a fixed point."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,10 +9,8 @@ from fastvb.kernels.compiling import kernel, routine
 from fastvb.kernels.lanes import WIDTH, Array, as_lanes, largest, spread
 from fastvb.kernels.layout import (
     INITIAL,
-    PRECISION,
     PRIOR_MEAN,
     PRIOR_SD,
-    RETENTION,
     SLOPES,
     choice_count,
     new_lanes,
@@ -50,7 +47,9 @@ def _step_states(q: Posterior, means: Array) -> float:
         low, high = min(low, q.centre[row]), max(high, q.centre[row])
     old, new, sds, longest = as_lanes(q.mean), as_lanes(means), as_lanes(q.sd), spread(0)
     for block in range(len(old)):
-        longest = max(longest, abs(new[block] - old[block]) / (sds[block] + 1 / (high - low + 1e-9)))
+        longest = max(
+            longest, abs(new[block] - old[block]) / (sds[block] + 1 / (high - low + 1e-9))
+        )
     share = min(1.0, _LONGEST_STEP / (largest(longest) + 1e-30))
     for block in range(len(old)):
         old[block] += share * (new[block] - old[block])
@@ -111,9 +110,16 @@ def converge(
             return status.OK, sweep
         best, stalled = (change, 0) if change < best else (best, stalled + 1)
         if stalled > 12:
-            remembered, damping, best, stalled = 0, damping / 2 if damping > 0.1 else 1.0, math.inf, 0
+            remembered, damping, best, stalled = (
+                0,
+                damping / 2 if damping > 0.1 else 1.0,
+                math.inf,
+                0,
+            )
         elif sweep > 2 and share == 1 and sweep < MAX_SWEEPS:
-            useful = anderson.extrapolate(history, remembered, weights, damping, _LONGEST_STEP, point)
+            useful = anderson.extrapolate(
+                history, remembered, weights, damping, _LONGEST_STEP, point
+            )
             remembered = remembered + 1 if useful else 0
         else:
             remembered = 0

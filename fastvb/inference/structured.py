@@ -1,0 +1,61 @@
+"""The structured method's stages: draw each group's parameters, then each sequence's paths."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastvb.inference.threads import run_parallel
+from fastvb.kernels import layout
+from fastvb.kernels.lanes import WIDTH
+from fastvb.kernels.structured.fit import complete_sequence
+from fastvb.kernels.structured.hamiltonian import sample_by_chains
+from fastvb.kernels.structured.importance import sample_by_importance
+from fastvb.kernels.structured.pool import QUARTERS, Sample
+from fastvb.results import Status
+
+PATH_SETS = 128  # parameter sets that get paths, at effort 1
+MOST_FOR_IMPORTANCE = 13  # learned parameters; with more, the chains are quicker and safer
+_SAMPLE_BYTES = 32 << 20
+
+
+def _blocks(options: layout.Options) -> int:
+    return QUARTERS * max(1, round(PATH_SETS * options.effort / WIDTH))
+
+
+def sample_parameters(
+    data: layout.Sequences, priors: layout.Priors, options: layout.Options, threads: int | None
+) -> Sample:
+    """Draws for each group: by importance sampling where that suffices, otherwise by chains."""
+    trials, parameters = np.diff(data.offsets[data.groups]), priors.table.shape[1]
+    sample = Sample(
+        np.empty((len(trials), _blocks(options), parameters * WIDTH), np.float32),
+        np.zeros((layout.ITERATIONS + 1, len(trials))),
+    )
+    learned = np.count_nonzero(np.delete(priors.table[0, :, layout.PRIOR_SD], layout.INITIAL))
+    if learned <= MOST_FOR_IMPORTANCE:
+        run_parallel(sample_by_importance, threads, trials, data, priors, options, sample)
+    hard = ~(sample.scores[layout.EFFECTIVE_DRAWS] >= options.effective_draws)
+    if learned and hard.any():
+        run_parallel(sample_by_chains, threads, trials, data, priors, options, sample, only=hard)
+    return sample
+
+
+def complete_sequences(
+    data: layout.Sequences,
+    priors: layout.Priors,
+    sample: Sample,
+    options: layout.Options,
+    out: layout.Outputs,
+    threads: int | None,
+) -> None:
+    """Fill `out` from the groups' draws. A group's evidence is divided among its sequences."""
+    sizes = np.diff(data.groups)
+    group: NDArray[np.int64] = np.repeat(np.arange(len(sizes)), sizes)
+    drawn = layout.Drawn(sample.thetas, group, priors.table[0])
+    run_parallel(complete_sequence, threads, np.diff(data.offsets), data, drawn, options, out)
+    out.scores[: len(sample.scores)] = sample.scores[:, group]
+    out.scores[layout.LOG_EVIDENCE] /= sizes[group]
+    out.scores[layout.LOG_EVIDENCE_ERROR] /= np.sqrt(sizes[group])
+    effective, sound = out.scores[layout.EFFECTIVE_DRAWS], out.status == Status.OK
+    out.status[sound & ~(effective >= options.effective_draws / 2)] = Status.UNRELIABLE
+    observed = np.concatenate([[0], np.cumsum(data.choices != layout.UNKNOWN)])
+    out.status[sound & (np.diff(observed[data.offsets[data.groups]]) == 0)[group]] = Status.NO_DATA

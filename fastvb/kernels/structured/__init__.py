@@ -1,0 +1,1 @@
+"""q(parameters) q(states | parameters): a Kalman recursion for each drawn parameter set."""

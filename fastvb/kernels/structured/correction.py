@@ -1,0 +1,103 @@
+"""From Gaussian paths to exact ones.
+
+In a long run of one choice the state's posterior is skewed, which the filter's Gaussian cannot be.
+Two paths are therefore spliced: at each trial take one or the other, by an exact Gibbs draw under
+the true likelihood. Switching is likely only where they are close, so the choice is a two-state
+Markov chain, and its cost does not grow with the length of the sequence.
+"""
+
+from fastvb.kernels import kalman
+from fastvb.kernels.choices import odds_against
+from fastvb.kernels.compiling import equation, kernel
+from fastvb.kernels.elementary import exp_unchecked
+from fastvb.kernels.lanes import WIDTH, Array, Lanes, spread, total, where
+from fastvb.kernels.layout import UNKNOWN
+from fastvb.kernels.paths import draw_path, transition
+from fastvb.kernels.streams import uniform_lanes
+
+# Products of three such odds stay within float32.
+_LOG_ODDS_LIMIT, _ODDS_LIMIT = 25.0, 7e10
+SWEEPS_PER_SQUARED_SKEW = 0.0
+
+
+@equation
+def _bounded_exp(log_odds: Lanes) -> Lanes:
+    return exp_unchecked(min(max(log_odds, -_LOG_ODDS_LIMIT), _LOG_ODDS_LIMIT))
+
+
+@kernel
+def splice(
+    theta: Array, filtered: Array, choices: Array, stream: Array, centre: Array, offset: Array, mirrored: bool, scratch: Array
+) -> None:  # fmt: skip
+    """Choose between centre ± offset at each trial. Overwrites `centre` with the chosen path.
+
+    If `mirrored`, the two are one Gaussian path and its reflection in the smoothed mean, and
+    `offset` is overwritten with a second, antithetic choice. Otherwise they are independent paths.
+    """
+    last = len(choices)
+    odds_of_plus, odds_of_switch = scratch[0], scratch[1]
+    message, strength = spread(1), -2.0 if mirrored else -4.0
+    for k in range(last, 0, -1):
+        before = filtered[k - 1, 0], filtered[k - 1, 1]
+        retention, drift, noise = transition(theta, before[0], before[1])
+        x, d, chosen = centre[k], offset[k], choices[k - 1]
+        if chosen != UNKNOWN:
+            # The true likelihood over the Gaussian site that stood in for it.
+            mean, variance = kalman.predict(before[0], before[1], retention, drift, noise)
+            site = (x - filtered[k, 0]) / filtered[k, 1] - (x - mean) / variance
+            ratio = (1 + odds_against(theta, chosen, x - d)) / (
+                1 + odds_against(theta, chosen, x + d)
+            )
+            message = min(
+                max(message * _bounded_exp(2 * d * site) * ratio, 1 / _ODDS_LIMIT), _ODDS_LIMIT
+            )
+        switch = _bounded_exp(strength * retention / noise * d * offset[k - 1])
+        odds_of_plus[k], odds_of_switch[k] = message, switch
+        message = (message + switch) / (1 + switch * message)
+    odds_of_plus[0], odds_of_switch[0] = message, spread(1)
+    first, second = spread(1), spread(1)
+    for k in range(last + 1):
+        u, odds, switch = uniform_lanes(stream), odds_of_plus[k], odds_of_switch[k]
+        first = _next_side(first, odds, switch, u)
+        second = _next_side(second, odds, switch, 1 - u)
+        centre[k], offset[k] = centre[k] + first * offset[k], centre[k] + second * offset[k]
+
+
+@equation
+def _next_side(side: Lanes, odds: Lanes, switch: Lanes, u: Lanes) -> Lanes:
+    plus, minus = odds * where(side > 0, 1, switch), where(side > 0, switch, 1)
+    return where(u * (plus + minus) < plus, 1, -1)
+
+
+@kernel
+def sweeps_needed(filtered: Array) -> int:
+    """How many independent paths to splice in: more, the more skewed the filtered states are."""
+    squares = spread(0)
+    for k in range(1, len(filtered)):
+        variance, third = filtered[k, 1], filtered[k, 2]
+        ratio = third / variance
+        squares += min(ratio * ratio / variance, 4)
+    return int(SWEEPS_PER_SQUARED_SKEW * total(squares) / (WIDTH * len(filtered)))
+
+
+@kernel
+def draw_path_pair(
+    theta: Array,
+    filtered: Array,
+    choices: Array,
+    sweeps: int,
+    stream: Array,
+    first: Array,
+    second: Array,
+    scratch: Array,
+) -> None:
+    """Overwrite `first` and `second` with antithetic posterior paths."""
+    for sweep in range(1 + 2 * sweeps):
+        path, centre, offset = second if sweep % 2 else first, scratch[2], scratch[3]
+        if sweep == 0:
+            centre, offset = first, second
+        draw_path(theta, filtered, stream, centre, offset)
+        for k in range(len(path) if sweep else 0):
+            offset[k] = (centre[k] + offset[k] - path[k]) * 0.5
+            path[k] += offset[k]
+        splice(theta, filtered, choices, stream, path, offset, sweep == 0, scratch)

@@ -1,0 +1,51 @@
+"""A group: the sequences that share one parameter set. Usually it is a single sequence."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastvb.kernels.compiling import kernel, routine
+from fastvb.kernels.direction import target_choice
+from fastvb.kernels.elementary import add_exactly
+from fastvb.kernels.lanes import Array, Lanes, spread
+from fastvb.kernels.layout import Priors, Sequences, choice_count, prior_for
+from fastvb.kernels.structured.filtering import Filter, new_filter, run_adjoint, run_filter
+
+
+class Group(NamedTuple):
+    offsets: Array  # its sequences' bounds in the data
+    work: Filter
+
+
+@routine
+def open_group(index: int, data: Sequences, priors: Priors) -> tuple[Group, Array, int]:
+    """The group, its prior table, and the choice that orients it."""
+    correct = np.int64(data.correct[data.groups[index]])
+    prior = prior_for(priors, index, correct)
+    offsets, longest = data.offsets[data.groups[index] : data.groups[index + 1] + 1], np.int64(0)
+    for i in range(len(offsets) - 1):
+        longest = max(longest, offsets[i + 1] - offsets[i])
+    target = target_choice(data.choices[offsets[0] : offsets[-1]], correct, choice_count(prior))
+    return Group(offsets, new_filter(data.choices, prior, longest)), prior, target
+
+
+@kernel
+def log_likelihood(theta: Array, group: Group) -> Lanes:
+    summed, lost = spread(0), spread(0)
+    for i in range(len(group.offsets) - 1):
+        term = run_filter(theta, group.work, group.offsets[i], group.offsets[i + 1], False)
+        summed, lost = add_exactly(summed, lost, term)
+    return summed
+
+
+@kernel
+def log_likelihood_and_gradient(theta: Array, group: Group, gradient: Array) -> Lanes:
+    """Overwrites `gradient`; PRECISION's is with respect to its log."""
+    for row in range(len(gradient)):
+        gradient[row] = spread(0)
+    summed, lost = spread(0), spread(0)
+    for i in range(len(group.offsets) - 1):
+        start, stop = group.offsets[i], group.offsets[i + 1]
+        summed, lost = add_exactly(summed, lost, run_filter(theta, group.work, start, stop, True))
+        run_adjoint(theta, group.work, start, stop, gradient)
+    return summed
