@@ -120,7 +120,7 @@ class Fits:
         """Write `summary()` as CSV, without holding it all in memory."""
         starts = range(0, len(self), SUMMARY_ROWS)
         parts = (self.summary(slice(start, start + SUMMARY_ROWS)) for start in starts)
-        write_csv(parts, path, self.source.paths, ("sequence", "status_name", "log_evidence"))
+        write_csv(parts, path, self.source.paths, ("sequence", "trials", "status_name"))
 
     def save(self, path: PathLike) -> None:
         """Write the HDF5 file that `fit(..., output=path)` would have written."""

@@ -65,6 +65,12 @@ TRUTH_FIELDS = {
     **{name: Field("sequence", axes) for name, axes in QUANTITIES.items()},
 }
 
+# The EM has point estimates in place of a posterior for its parameters, and so no evidence.
+_ESTIMATED_BY_EM = (
+    *("status", "diagnostics/", "precision/mean", "initial/mean", "probability/", "state/"),
+    *("filtered_state/", "above_chance", "learning_trial"),
+)
+
 
 def result_fields(settings: Settings, correct_known: bool) -> dict[str, Field]:
     """Every array that a fit with these settings returns."""
@@ -89,6 +95,9 @@ def result_fields(settings: Settings, correct_known: bool) -> dict[str, Field]:
     if correct_known:
         fields |= {"above_chance": path, "learning_trial": Field("sequence", dtype=np.int32)}
         fields |= {f"crossing_trial/{each}": scalar for each in STATISTICS}
+    if settings.method == "em":
+        fields = {name: each for name, each in fields.items() if name.startswith(_ESTIMATED_BY_EM)}
+        fields["probability/median"] = by_choice
     if settings.draws:
         drawn = {**QUANTITIES, "log_likelihood": ()}
         fields |= {f"draws/{n}": Field("sequence", ("draw", *axes)) for n, axes in drawn.items()}

@@ -72,6 +72,10 @@ def _fit_source(
     source: Source, model: Model, settings: Settings, output: PathLike | None, runner: Runner
 ) -> Fits:
     from fastvb.inference.fitting import fit_arrays  # numba is slow to import
+    from fastvb.inference.smith_brown import check_model
+
+    if settings.method == "em":
+        check_model(model, settings)
 
     def task(start: int, stop: int) -> Callable[[], Arrays]:
         return partial(fit_arrays, source.piece(start, stop), model, settings, start, 1)

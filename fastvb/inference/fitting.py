@@ -6,7 +6,7 @@ import numpy as np
 
 from fastvb.data import Dataset
 from fastvb.errors import DataError
-from fastvb.inference import marginals, structured
+from fastvb.inference import marginals, smith_brown, structured
 from fastvb.inference.options import pack_options
 from fastvb.inference.packing import (
     choices_of,
@@ -18,11 +18,12 @@ from fastvb.inference.packing import (
 from fastvb.inference.threads import run_parallel
 from fastvb.kernels import layout
 from fastvb.kernels.meanfield.fit import fit_meanfield
+from fastvb.kernels.smith_brown import fit_smith_brown
 from fastvb.model import Model
 from fastvb.results import Arrays, Status, result_fields
 from fastvb.settings import Settings
 
-_JOBS = {"meanfield": fit_meanfield}
+_JOBS = {"meanfield": fit_meanfield, "em": fit_smith_brown}
 _STATISTICS = {"mean": layout.MEAN, "lower": layout.LOWER, "upper": layout.UPPER, "sd": layout.SD}
 _SCORES = {
     "log_evidence": layout.LOG_EVIDENCE,
@@ -37,6 +38,8 @@ def fit_arrays(
     data: Dataset, model: Model, settings: Settings, first: int = 0, threads: int | None = None
 ) -> Arrays:
     """The arrays of `result_fields`. `first` is the chunk's place in the whole dataset."""
+    if settings.method == "em":
+        model = smith_brown.own_model(model, settings)
     choices, priors = choices_of(model), pack_priors(model)
     sequences, options = pack_sequences(data, first, settings.seed), pack_options(settings, choices)
     _check_bounds(sequences, choices)
@@ -51,6 +54,8 @@ def fit_arrays(
     prior = marginals.prior_moments(priors, sequences.correct)
     _finish(out, data, prior, options, closed_form=settings.method == "meanfield")
     named = _name(out, choices, marginals.movement(out.quantities, prior), settings.draws > 0)
+    if settings.method == "em" and options.per_trial:
+        named |= smith_brown.curves(out, sequences, options)
     fields = result_fields(settings, data.correct is not None)
     return {name: np.ascontiguousarray(named[name], field.dtype) for name, field in fields.items()}
 

@@ -42,9 +42,9 @@ def open_input(
     own = len(paths) == len(_items(data)) > 0 and not for_tables and all(map(has_own_layout, paths))
     if own and len(paths) == 1 and not _is_name(correct):
         with open_data(paths[0], scratch) as source:
-            yield _with_correct(source, correct)
+            yield _with_correct(source, options)
     elif own and not _is_name(correct):
-        yield _with_correct(Source.of(_joined(paths), paths), correct)
+        yield _with_correct(Source.of(_joined(paths), paths), options)
     elif paths or any(map(_is_frame, _items(data))):
         table = tables.read_tables(data, tables.TableOptions(**options))
         say(tables.describe(table))
@@ -52,9 +52,9 @@ def open_input(
     elif for_tables:
         raise DataError(f"{for_tables[0]} describes a table, but the data are arrays.")
     elif isinstance(data, Dataset):
-        yield _with_correct(Source.of(checked_dataset(data)), correct)
+        yield _with_correct(Source.of(checked_dataset(data)), options)
     else:
-        yield _with_correct(Source.of(read_arrays(data)), correct)
+        yield _with_correct(Source.of(read_arrays(data)), options)
 
 
 def _items(data: Any) -> Sequence[Any]:
@@ -74,8 +74,15 @@ def _is_name(correct: Any) -> bool:
     return isinstance(correct, str) and not correct.isdecimal()
 
 
-def _with_correct(source: Source, correct: Any) -> Source:
-    """The source with `correct`, counted from 0, in place of its own."""
+def _with_correct(source: Source, options: Mapping[str, Any]) -> Source:
+    """The source with the option `correct`, counted from 0, in place of its own.
+
+    As in a table, 0s and 1s that come with `chance` and no correct choice are scores.
+    """
+    scored = "chance" in options and "correct" not in source.columns
+    correct = options.get("correct")
+    if correct is None and scored and source.choice_labels in (numbered(1), numbered(2)):
+        correct = 1
     if correct is None:
         return source
     if isinstance(correct, str) and correct.isdecimal():
