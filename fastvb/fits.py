@@ -8,7 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
+from fastvb.answers import exports, learning, predictions, selection, tables
+from fastvb.answers.draws import DRAWS, Draws, sample
+from fastvb.answers.selection import Indices, Sequences, chosen
 from fastvb.data import Dataset
 from fastvb.errors import suggest
 from fastvb.io import store
@@ -25,6 +29,7 @@ from fastvb.settings import Settings
 
 if TYPE_CHECKING:
     import pandas as pd
+    import xarray
 
 SUMMARY_ROWS = 20_000  # written at a time
 
@@ -53,6 +58,11 @@ class Fits:
     def data(self) -> Dataset:
         """The data that were fitted, in memory."""
         return checked_dataset(self.source.dataset())
+
+    @property
+    def chance(self) -> float:
+        """The probability of a correct guess."""
+        return self.settings.chance or 1 / len(self.choice_labels)
 
     def __len__(self) -> int:
         return len(self.source)
@@ -90,37 +100,89 @@ class Fits:
         codes, counts = np.unique(self.arrays["status"][:], return_counts=True)
         return {Status(code): int(count) for code, count in zip(codes, counts, strict=True)}
 
-    def summary(self, rows: slice = slice(None)) -> "pd.DataFrame":
-        """A row a sequence: its labels, then every result that has one value a sequence."""
-        import pandas as pd
+    def where(self, /, **labels: Any) -> Indices:
+        """The sequences with these labels, as in `fits.where(subject=3)`."""
+        return selection.where(self, labels)
 
-        index, codes = np.arange(*rows.indices(len(self))), self.arrays["status"][rows]
-        columns: dict[str, Any] = {"trials": self.offsets[index + 1] - self.offsets[index]}
-        if "correct" in self.arrays:
-            columns["correct"] = np.array(self.choice_labels)[self.arrays["correct"][rows]]
-        names = {status.value: status.name.lower() for status in Status}
-        columns |= {"status": codes, "status_name": pd.Series(codes).map(names)}
-        for path, field in self.fields.items():
-            name = path.removeprefix("diagnostics/").replace("/", "_")
-            if field.per == "sequence" and not field.axes:
-                columns[name] = self.arrays[path][rows]
-            elif field.per == "sequence" and field.axes == ("choice",):
-                by_choice = zip(self.choice_labels, self.arrays[path][rows].T, strict=True)
-                columns |= {f"{name}_{label}": values for label, values in by_choice}
-        labels: dict[str, Any] = {"sequence": index}
-        for path, column in self.arrays.items():
-            if path.startswith("labels/"):
-                name = path.removeprefix("labels/")
-                while name in columns or name in labels:
-                    name = f"label_{name}"
-                labels[name] = column[rows]
-        return pd.DataFrame(labels | columns)
+    def summary(self, sequences: Sequences = None) -> "pd.DataFrame":
+        """A row a sequence: its labels, then every result that has one value a sequence.
+
+        Here and below, `sequences` is one index, several, a slice or a mask; all if left out.
+        """
+        return tables.by_sequence(self, chosen(self, sequences))
+
+    def trials(self, sequences: Sequences = None) -> "pd.DataFrame":
+        """A row a trial: its labels, its row in the input, the choice and the curves."""
+        return tables.by_trial(self, chosen(self, sequences))
 
     def save_summary(self, path: PathLike) -> None:
         """Write `summary()` as CSV, without holding it all in memory."""
         starts = range(0, len(self), SUMMARY_ROWS)
         parts = (self.summary(slice(start, start + SUMMARY_ROWS)) for start in starts)
         write_csv(parts, path, self.source.paths, ("sequence", "trials", "status_name"))
+
+    def save_trials(self, path: PathLike) -> None:
+        """Write `trials()` as CSV, without holding it all in memory."""
+        parts = map(self.trials, selection.runs(chosen(self, None), self.offsets, SUMMARY_ROWS))
+        write_csv(parts, path, self.source.paths, ("sequence", "sequence_trial", "choice"))
+
+    def sample(
+        self, draws: int = DRAWS, sequences: Sequences = None, *, seed: int | None = None
+    ) -> Draws:
+        """Joint posterior draws of parameters and paths. The seed is the fit's by default."""
+        return sample(self, draws, sequences, seed)
+
+    def replicate(
+        self,
+        draws: int = DRAWS,
+        sequences: Sequences = None,
+        *,
+        afresh: bool = False,
+        seed: int | None = None,
+    ) -> NDArray[np.int8]:
+        """Posterior predictive choices (trials, draws), missed wherever the data are.
+
+        They follow the fitted paths or, with `afresh`, new paths from the fitted parameters.
+        """
+        return predictions.replicate(self, draws, sequences, afresh, seed)
+
+    def forecast(self, trials: int = 1, sequences: Sequences = None) -> predictions.Forecast:
+        """Each choice's probability on the next trials, with its interval."""
+        return predictions.forecast(self, trials, sequences)
+
+    def probability_better(
+        self,
+        trial: int,
+        than: int,
+        sequences: Sequences = None,
+        *,
+        choice: Any = None,
+        draws: int = DRAWS,
+    ) -> NDArray[np.float64]:
+        """For each sequence, the probability that P(correct) is higher at `trial` than at `than`.
+
+        Trials count from 1, and -1 is the last; a sequence that lacks either gets NaN. `choice`
+        is the label of another choice to ask about.
+        """
+        return learning.probability_better(self, trial, than, sequences, choice, draws)
+
+    def given_up(self, sequences: Sequences = None, *, draws: int = DRAWS) -> "pd.DataFrame":
+        """A row for each wrong choice of each sequence: when it was given up, and if first.
+
+        `trial` is the first from which it stays below chance with 95% certainty, or -1.
+        `probability_first` is the share of paths on which it is the first to stay below chance.
+        """
+        return learning.given_up(self, sequences, draws)
+
+    def to_xarray(self, sequences: Sequences = None) -> "xarray.Dataset":
+        """Every result, over the dimensions sequence, trial and choice."""
+        return exports.to_xarray(self, sequences)
+
+    def to_arviz(
+        self, draws: int = DRAWS, sequences: Sequences = None, *, seed: int | None = None
+    ) -> "xarray.DataTree":
+        """Posterior and predictive draws, as one chain in ArviZ's layout."""
+        return exports.to_arviz(self, draws, sequences, seed)
 
     def save(self, path: PathLike) -> None:
         """Write the HDF5 file that `fit(..., output=path)` would have written."""

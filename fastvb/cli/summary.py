@@ -3,32 +3,40 @@
 import argparse
 from pathlib import Path
 
+from fastvb.answers.learning import outcome_counts
 from fastvb.fits import Fits, load
 from fastvb.results import STATUS_MEANINGS, Status
 
 SHOWN_ROWS = 10
-_SHOWN = "sequence", "trials", "status_name", "log_evidence", "precision_mean", "learning_trial"
+_SHOWN = (
+    *("sequence", "trials", "status_name", "outcome", "log_evidence", "precision_mean"),
+    *("learning_trial", "sequence_trial", "row", "choice", "state_mean", "p_correct_mean"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("fits", type=Path, metavar="FITS.h5")
     parser.add_argument("-o", "--output", type=Path, metavar="TABLE.csv")
+    parser.add_argument(
+        "--by", choices=("sequence", "trial"), default="sequence", help="what a row stands for"
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
+    by_trial = arguments.by == "trial"
     with load(arguments.fits) as fits:
         if arguments.output:
-            fits.save_summary(arguments.output)
+            (fits.save_trials if by_trial else fits.save_summary)(arguments.output)
             print(f"Wrote {arguments.output}.\n{overview(fits)}")
             return
-        table = fits.summary(slice(SHOWN_ROWS))
+        table = (fits.trials if by_trial else fits.summary)(slice(SHOWN_ROWS)).head(SHOWN_ROWS)
         table = table[[name for name in table if name in _SHOWN or name in fits.labels]]
         print(f"{overview(fits)}\n\n{table.to_string(index=False, float_format='{:.4g}'.format)}")
-        print("\n-o TABLE.csv writes every sequence and every column.")
+        print(f"\n-o TABLE.csv writes every {arguments.by} and every column.")
 
 
 def overview(fits: Fits) -> str:
-    """What was fitted, and how many fits are flagged for each reason."""
+    """What was fitted, how many fits are flagged for each reason, and how many learned."""
     flagged = {key: count for key, count in fits.status_counts().items() if key != Status.OK}
     lines = [
         f"{len(fits):,} sequence{'s' * (len(fits) != 1)}, {fits.offsets[-1]:,} trials, "
@@ -37,4 +45,6 @@ def overview(fits: Fits) -> str:
     ]
     for status, count in flagged.items():
         lines.append(f"  {count:,} {status.name.lower()}: {STATUS_MEANINGS[status]}")
+    if counts := outcome_counts(fits):
+        lines.append(f"Learning: {', '.join(f'{n:,} {words}' for words, n in counts.items())}.")
     return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""What is worked out from a fit: draws, predictions, answers, tables and exports."""

@@ -1,0 +1,93 @@
+"""Tidy tables: a row a sequence, or a row a trial."""
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastvb.answers.learning import outcomes
+from fastvb.answers.selection import Fitted, Indices, columns_in, positions, read
+from fastvb.data import MISSED
+from fastvb.results import Status
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_STATUS_NAMES = np.array([Status(code).name.lower() for code in range(len(Status))], object)
+
+
+def by_sequence(fits: Fitted, index: Indices) -> "pd.DataFrame":
+    offsets, status = fits.source.offsets, read(fits, "status", index)
+    columns: dict[str, Any] = {"trials": offsets[index + 1] - offsets[index]}
+    if "correct" in fits.arrays:
+        columns["correct"] = _named(fits, read(fits, "correct", index))
+    columns |= {"status": status, "status_name": _STATUS_NAMES[status]}
+    if "learning_trial" in fits.arrays:
+        columns["outcome"] = outcomes(read(fits, "learning_trial", index), status)
+    columns |= _results(fits, index, "sequence")
+    return _frame({"sequence": index}, _labels(fits, "labels", index), columns)
+
+
+def by_trial(fits: Fitted, index: Indices) -> "pd.DataFrame":
+    import pandas as pd
+
+    offsets, made = fits.source.offsets, read(fits, "choices", index)
+    lengths = offsets[index + 1] - offsets[index]
+    keys = {
+        "sequence": np.repeat(index, lengths),
+        "sequence_trial": positions(np.concatenate([[0], np.cumsum(lengths)])),
+    }
+    labels = [(name, np.repeat(each, lengths)) for name, each in _labels(fits, "labels", index)]
+    columns: dict[str, Any] = {"choice": _named(fits, made)}
+    if "correct" in fits.arrays:
+        correct = np.repeat(read(fits, "correct", index), lengths)
+        columns["correct"] = _named(fits, correct)
+        columns["score"] = pd.arrays.IntegerArray((made == correct).astype(np.int8), made == MISSED)
+    columns |= _results(fits, index, "trial")
+    if "correct" in fits.arrays:
+        for path in fits.fields:
+            if path.startswith("probability/"):
+                values = read(fits, path, index)[np.arange(len(made)), correct]
+                columns[f"p_correct_{path.partition('/')[2]}"] = values
+    return _frame(keys, labels + _labels(fits, "trial_labels", index), columns)
+
+
+def flat_name(path: str) -> str:
+    return path.removeprefix("diagnostics/").replace("/", "_")
+
+
+def unused_name(name: str, *taken: Iterable[Any]) -> str:
+    """A user's column gives way to ours, so that a script can rely on our names."""
+    while any(name in each for each in taken):
+        name = f"label_{name}"
+    return name
+
+
+def _named(fits: Fitted, choices: Any) -> Any:
+    return np.array([*fits.source.choice_labels, None], object)[choices]  # a miss takes the last
+
+
+def _labels(fits: Fitted, group: str, index: Indices) -> list[tuple[str, Any]]:
+    return [(name, read(fits, path, index)) for name, path in columns_in(fits, group).items()]
+
+
+def _results(fits: Fitted, index: Indices, per: str) -> dict[str, Any]:
+    """Every result with a row a `per`, and a column for each choice where it has that axis."""
+    columns = {}
+    for path, field in fits.fields.items():
+        if field.per == per and not field.axes:
+            columns[flat_name(path)] = read(fits, path, index)
+        elif field.per == per and field.axes == ("choice",):
+            by_choice = zip(fits.source.choice_labels, read(fits, path, index).T, strict=True)
+            columns |= {f"{flat_name(path)}_{label}": values for label, values in by_choice}
+    return columns
+
+
+def _frame(
+    keys: dict[str, Any], labels: Iterable[tuple[str, Any]], columns: Mapping[str, Any]
+) -> "pd.DataFrame":
+    import pandas as pd
+
+    for name, values in labels:
+        keys[unused_name(name, keys, columns)] = values
+    return pd.DataFrame({**keys, **columns})
