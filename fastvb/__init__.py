@@ -7,6 +7,10 @@ from fastvb.errors import DataError, FastvbError, ModelError, OutputError
 from fastvb.fits import Fits, load
 from fastvb.io.data_file import load_data, save_data
 from fastvb.model import Gamma, Model, Normal
+from fastvb.reports.dataset_panels import plot_average, plot_learning_trials
+from fastvb.reports.dataset_report import report
+from fastvb.reports.panels import plot_probability, plot_responses, plot_state
+from fastvb.reports.session_figure import plot
 from fastvb.results import Status
 from fastvb.settings import Settings
 from fastvb.version import __version__
@@ -27,6 +31,13 @@ __all__ = [
     "fit",
     "load",
     "load_data",
+    "plot",
+    "plot_average",
+    "plot_learning_trials",
+    "plot_probability",
+    "plot_responses",
+    "plot_state",
+    "report",
     "save_data",
     "simulate",
 ]

@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> None:
     for trial in np.linspace(0, TRIALS - 1, SHOWN_TRIALS).astype(int):
         values = curve.lower[trial, 0], curve.upper[trial, 0], curve.mean[trial, 0]
         print(f"{trial + 1:5d}  {_drawn(*values, correct[best, trial])}")
-    print("\nFor your own data: fastvb fit --help")
+    print("\nFor your own data: fastvb fit --help, then fastvb plot and fastvb report.")
 
 
 def _drawn(*probabilities: float) -> str:

@@ -17,7 +17,9 @@ COMMANDS = {
     "demo": "simulate some sessions, fit them and compare with the truth",
     "simulate": "draw sessions from a model",
     "fit": "fit every sequence in the inputs",
-    "summary": "show a result, or write it as a table with a row a sequence",
+    "summary": "show a result, or write it as a table with a row a sequence or a trial",
+    "plot": "draw one session's responses, states and choice probabilities",
+    "report": "write one HTML page about a fitted dataset",
 }
 REFUSED, INTERRUPTED = 1, 130
 TIDY_SECONDS = 1.2

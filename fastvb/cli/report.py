@@ -1,0 +1,21 @@
+"""fastvb report"""
+
+import argparse
+from pathlib import Path
+
+from fastvb.fits import load
+from fastvb.reports.dataset_report import report
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("fits", type=Path, metavar="FITS.h5")
+    parser.add_argument("-o", "--output", required=True, type=Path, metavar="REPORT.html")
+    parser.add_argument("--by", metavar="COL", help="split curves and learning trials by a label")
+    parser.add_argument("--title", metavar="TEXT")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    with load(arguments.fits) as fits:
+        title = arguments.title or f"Learning curves: {arguments.fits.name}"
+        report(fits, arguments.output, by=arguments.by, title=title)
+    print(f"Wrote {arguments.output}.")

@@ -1,0 +1,149 @@
+"""The panels of the paper's figure. Each draws on the axes given, or new ones, and returns them."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastvb.answers.learning import LEARNED, outcomes
+from fastvb.answers.selection import Sequences, chosen
+from fastvb.data import MISSED
+from fastvb.errors import DataError
+from fastvb.fits import Fits
+from fastvb.reports.naming import session_names, shortened
+from fastvb.reports.style import GREY, LIGHT_GREY, colour, literal, marker
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_POINTS = 2000  # of a curve: more than any figure resolves
+_MOST_MARKERS = 300  # responses drawn one by one; more become a rug
+_MOST_BANDS = 6  # beyond this many choices, only the correct one gets a band
+
+
+def plot_responses(fits: Fits, sequences: Sequences = 0, axes: "Axes | None" = None) -> "Axes":
+    """A row of responses for each sequence, over the session's trials. Errors are hollow."""
+    index, axes, count = chosen(fits, sequences), axes_or_new(axes), len(fits.choice_labels)
+    crowded = np.diff(fits.offsets)[index].sum() > _MOST_MARKERS
+    for row, fit in enumerate(fits[each] for each in index):
+        made, labels = fit.choices, fit.trial_labels
+        trials = labels.session_trial if "session_trial" in labels else np.arange(len(made)) + 1
+        for choice in range(MISSED, count):
+            at = trials[made == choice]
+            shade, shape = (GREY, "x") if choice == MISSED else (colour(choice), marker(choice))
+            wrong = "correct" in fits.arrays and choice != fit.correct
+            height = (
+                row + 0.8 * ((choice if choice != MISSED else count) + 0.5) / (count + 1) - 0.35
+            )
+            axes.plot(
+                at,
+                np.full(len(at), height),
+                linestyle="",
+                marker="|" if crowded else shape,
+                markersize=4.5,
+                markeredgewidth=0.4 if crowded else 1.0,
+                color=shade,
+                markerfacecolor="none" if wrong else shade,
+                rasterized=bool(crowded),
+            )
+        if row:
+            axes.axhline(row - 0.5, color=LIGHT_GREY, linewidth=0.8)
+    names = [literal(each) for each in session_names(fits, index)[1]]
+    axes.set_yticks(range(len(index)), names)
+    axes.set_ylim(len(index) - 0.5, -0.5)
+    axes.tick_params(axis="y", length=0)
+    hollow = " (errors are hollow)" * ("correct" in fits.arrays and not crowded)
+    trial_axis(axes, f"Trial in the session{hollow}")
+    choice_legend(fits, axes, loc="upper left", bbox_to_anchor=(1, 1))
+    return axes
+
+
+def plot_state(fits: Fits, sequence: int = 0, axes: "Axes | None" = None) -> "Axes":
+    """The smoothed state with its interval, and the filtered state."""
+    fit, trials, rows = _curves(fits, sequence)
+    axes, state = axes_or_new(axes), fit.state
+    _band(axes, trials, state.lower[rows], state.upper[rows], GREY)
+    dot = "o" if len(trials) == 1 else ""
+    axes.plot(trials, state.mean[rows], color="black", marker=dot, label="smoothed")
+    axes.plot(trials, fit.filtered_state.mean[rows], "--", color=GREY, lw=1, label="filtered")
+    axes.set_ylabel("State")
+    trial_axis(axes, "Trial")
+    axes.legend(fontsize=8, frameon=False)
+    return axes
+
+
+def plot_probability(
+    fits: Fits, sequence: int = 0, axes: "Axes | None" = None, legend: bool = True
+) -> "Axes":
+    """Each choice's probability with its interval; chance is dotted, the learning trial dashed."""
+    fit, trials, rows = _curves(fits, sequence)
+    axes, count, known = axes_or_new(axes), len(fits.choice_labels), "correct" in fits.arrays
+    centre = fit.probability["median" if fits.settings.method == "em" else "mean"][rows]
+    lower, upper = fit.probability.lower[rows], fit.probability.upper[rows]
+    for choice in range(count):
+        is_correct = known and choice == fit.correct
+        if count <= _MOST_BANDS or is_correct:
+            _band(axes, trials, lower[:, choice], upper[:, choice], colour(choice))
+        axes.plot(
+            trials,
+            centre[:, choice],
+            color=colour(choice),
+            linewidth=2.2 if is_correct else 1.2,
+            marker=marker(choice),
+            markersize=4,
+            markevery=max(1, len(trials) // 6),
+        )
+    axes.axhline(fits.chance, color=GREY, linestyle=":", linewidth=1)
+    if known:
+        (words,) = outcomes(np.array([fit.learning_trial]), np.array([fit.status]))
+        if words == LEARNED:
+            axes.axvline(fit.learning_trial, color="black", linestyle="--", linewidth=1)
+            words = f"learned at trial {fit.learning_trial:,}"
+        answer = literal(shortened(fits.choice_labels[fit.correct]))
+        axes.set_title(f"correct: {answer}; {words}", fontsize=9)
+    axes.set(ylim=(-0.02, 1.02), ylabel="Probability")
+    trial_axis(axes, "Trial")
+    if legend:
+        choice_legend(fits, axes)
+    return axes
+
+
+def choice_legend(fits: Fits, axes: "Axes", **place: Any) -> None:
+    from matplotlib.lines import Line2D
+
+    names = [literal(shortened(each)) for each in fits.choice_labels]
+    keys = [Line2D([], [], color=colour(n), marker=marker(n), ms=4) for n in range(len(names))]
+    columns = -(-len(names) // 8)
+    options = {"fontsize": 8, "title_fontsize": 8, "frameon": False, "ncols": columns}
+    axes.legend(keys, names, title="Choice", **options, **place)
+
+
+def axes_or_new(axes: "Axes | None") -> "Axes":
+    if axes is not None:
+        return axes
+    from matplotlib import pyplot  # so that a notebook or `pyplot.show` displays it
+
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def _curves(fits: Fits, sequence: int) -> tuple[Any, Any, Any]:
+    """One sequence's fit, and the numbers and rows of the trials to draw."""
+    if "probability/mean" not in fits.arrays:
+        raise DataError("These fits kept no curves to plot; fit again with --keep all.")
+    index = chosen(fits, sequence)
+    if len(index) > 1:
+        raise DataError(f"A panel shows one sequence, not {len(index)}; fastvb.plot takes several.")
+    length = int(fits.offsets[index[0] + 1] - fits.offsets[index[0]])
+    rows = np.linspace(0, length - 1, min(length, MOST_POINTS)).round().astype(int)
+    return fits[index[0]], rows + 1, rows
+
+
+def _band(axes: "Axes", trials: Any, lower: Any, upper: Any, shade: str) -> None:
+    trials = trials if len(trials) > 1 else [0.9, 1.1]
+    axes.fill_between(trials, lower, upper, color=shade, alpha=0.18, linewidth=0)
+
+
+def trial_axis(axes: "Axes", name: str) -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    axes.set_xlabel(name)
+    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5]))
