@@ -12,13 +12,14 @@ from fastvb.kernels.structured.importance import sample_by_importance
 from fastvb.kernels.structured.pool import QUARTERS, Sample
 from fastvb.results import Status
 
-PATH_SETS = 128  # parameter sets that get paths, at effort 1
-MOST_FOR_IMPORTANCE = 13  # learned parameters; with more, the chains are quicker and safer
+MOST_FOR_IMPORTANCE = 21  # learned parameters; with more, the chains are quicker and safer
 _SAMPLE_BYTES = 32 << 20
 
 
-def _blocks(options: layout.Options) -> int:
-    return QUARTERS * max(1, round(PATH_SETS * options.effort / WIDTH))
+def _blocks(parameters: int, options: layout.Options) -> int:
+    """Of draws to hand on. More choices have smaller probabilities, with longer upper tails."""
+    choices = (parameters - layout.SLOPES) // 2
+    return QUARTERS * max(1, round(min(max(2 * choices - 3, 3), 8) * options.effort))
 
 
 def sample_parameters(
@@ -27,7 +28,7 @@ def sample_parameters(
     """Draws for each group: by importance sampling where that suffices, otherwise by chains."""
     trials, parameters = np.diff(data.offsets[data.groups]), priors.table.shape[1]
     sample = Sample(
-        np.empty((len(trials), _blocks(options), parameters * WIDTH), np.float32),
+        np.empty((len(trials), _blocks(parameters, options), parameters * WIDTH), np.float32),
         np.zeros((layout.ITERATIONS + 1, len(trials))),
     )
     learned = np.count_nonzero(np.delete(priors.table[0, :, layout.PRIOR_SD], layout.INITIAL))

@@ -3,7 +3,7 @@
 import math
 
 from fastvb.kernels.compiling import equation, kernel
-from fastvb.kernels.elementary import exp, exp_negative, log
+from fastvb.kernels.elementary import exp, exp_negative
 from fastvb.kernels.lanes import Array, Lanes, spread, where
 from fastvb.kernels.layout import choice_count, intercept_of, slope_of
 
@@ -56,37 +56,38 @@ def slope_range(theta: Array) -> Lanes:
 
 
 @equation
+def _top_logit(theta: Array, x: Lanes, logits: Array) -> Lanes:
+    top = spread(-math.inf)
+    for choice in range(len(logits)):
+        logits[choice] = value = logit(theta, choice, x)
+        top = max(top, value)
+    return top
+
+
+@equation
 def softmax(theta: Array, x: Lanes, terms: Array) -> Lanes:
     """Overwrite `terms` with unnormalised probabilities, and return their normaliser."""
-    top = spread(-math.inf)
+    top, summed = _top_logit(theta, x, terms), spread(0)
     for choice in range(len(terms)):
-        terms[choice] = logit(theta, choice, x)
-        top = max(top, terms[choice])
-    summed = spread(0)
-    for choice in range(len(terms)):
-        terms[choice] = exp_negative(terms[choice] - top)
-        summed += terms[choice]
+        terms[choice] = term = exp_negative(terms[choice] - top)
+        summed += term
     return 1 / summed
 
 
 @equation
-def softmax_with_odds(theta: Array, x: Lanes, probability: Array, log_odds: Array) -> None:
-    """Overwrite each choice's probability p and log(p / (1 - p)), exact however near 0 or 1.
+def softmax_in_parts(theta: Array, x: Lanes, terms: Array) -> tuple[Lanes, Lanes]:
+    """Like `softmax`, but returns the sum of the terms that are 1 and the sum of the rest.
 
-    The losers are scaled by the runner-up, so that their sum cannot underflow.
+    Kept apart, they give a choice's odds without cancellation, however near 1 its probability.
     """
-    top = second = spread(-math.inf)
-    for choice in range(len(probability)):
-        log_odds[choice] = value = logit(theta, choice, x)
-        top, second = max(top, value), max(second, min(top, value))
-    losers = spread(-1)  # the winner's term is 1
-    for choice in range(len(probability)):
-        probability[choice] = exp_negative(min(log_odds[choice] - second, 0))
-        losers += probability[choice]
-    gap = exp_negative(second - top)
-    winner = 1 / (1 + gap * losers)
-    for choice in range(len(probability)):
-        wins, term = log_odds[choice] > second, probability[choice]
-        others = where(wins, losers, 1 + gap * (losers - term))
-        log_odds[choice] -= where(wins, second, top) + log(others)
-        probability[choice] = where(wins, winner, gap * term * winner)
+    top, winners, losers = _top_logit(theta, x, terms), spread(0), spread(0)
+    for choice in range(len(terms)):
+        terms[choice] = term = exp_negative(terms[choice] - top)
+        wins = where(term < 1, 0, term)
+        winners, losers = winners + wins, losers + (term - wins)
+    return winners, losers
+
+
+@equation
+def odds_from_parts(term: Lanes, winners: Lanes, losers: Lanes) -> Lanes:
+    return term / (losers + (winners - term))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numba import types
 
 from fastvb.kernels.compiling import equation
@@ -12,7 +13,7 @@ LOG_2PI = 1.8378770664093453
 EXP_LIMIT = 80.0  # exp of this, and its reciprocal, are normal float32 numbers
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest whole number in the low bits
 _MANTISSA_BITS = 23
-_ROOT_HALF_BITS = 0x3F3504F3
+_ROOT_HALF_BITS, _ONE_BITS = 0x3F3504F3, 0x3F800000
 
 
 @instruction
@@ -26,7 +27,7 @@ def _times_power_of_two(_: Any, value: Any, rounded: Any) -> Any:
 
 
 @instruction
-def _split_power_of_two(_: Any, value: Any) -> Any:
+def split_power_of_two(_: Any, value: Any) -> Any:
     """(m, n) with value = m 2^n and m within a factor sqrt(2) of 1."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -63,7 +64,7 @@ def exp(x: Lanes) -> Lanes:
 @equation
 def log(x: Lanes) -> Lanes:
     """log(x) for a normal, positive x, to within 2e-6 plus rounding (a minimax polynomial)."""
-    mantissa, power = _split_power_of_two(x)
+    mantissa, power = split_power_of_two(x)
     f = mantissa - 1
     high = -0.254725157 + f * (0.223303849 - f * 0.143200119)
     return power * LOG_2 + f * (1.00001279 + f * (-0.49985048 + f * (0.33225845 + f * high)))
@@ -81,3 +82,25 @@ def add_exactly(summed: Lanes, lost: Lanes, term: Lanes) -> tuple[Lanes, Lanes]:
     term -= lost
     result = summed + term
     return result, (result - summed) - term
+
+
+@instruction
+def _bits(_: Any, value: Any) -> Any:
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        bits = builder.sub(builder.bitcast(values[0], INTEGERS), INTEGERS(_ONE_BITS))
+        return builder.sitofp(bits, FLOATS)
+
+    return LANES(LANES), emit
+
+
+@equation
+def rough_log2(x: Lanes) -> Lanes:
+    """log2(x) with straight lines between powers of 2: enough for ranking, and nearly free."""
+    return _bits(x) * 2.0**-_MANTISSA_BITS
+
+
+@equation
+def rough_exp2(value: float) -> float:
+    """The exact inverse of `rough_log2`."""
+    bits = np.int32(min(max(value, -126.0), 127.0) * 2.0**_MANTISSA_BITS + _ONE_BITS)
+    return np.float64(np.int32(bits).view(np.float32))

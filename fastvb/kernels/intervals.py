@@ -2,16 +2,20 @@
 
 import math
 
-from fastvb.kernels.compiling import equation, kernel
+import numpy as np
+
+from fastvb.kernels.compiling import equation, kernel, routine
+from fastvb.kernels.elementary import rough_exp2
 from fastvb.kernels.lanes import WIDTH, Array, largest, spread, total, where
 from fastvb.kernels.layout import LOWER, MEAN, SD, UPPER, Options
 
-_MAX_PASSES = 24
+_MAX_PASSES = 32
+_VANISHING = 1e-33  # the softmax stops a little below this, so such a lower end is really 0
 
 
 @equation
-def logistic(log_odds: float) -> float:
-    return 1 / (1 + math.exp(-log_odds))
+def _probability(rough_log_odds: float) -> float:
+    return 1 / (1 + 1 / rough_exp2(rough_log_odds))
 
 
 @kernel
@@ -27,53 +31,74 @@ def mean_and_sd(draws: Array) -> tuple[float, float]:
     return origin + shift, math.sqrt(max(total(second) / count - shift * shift, 0.0))
 
 
-@kernel
-def quantile(draws: Array, mean: float, sd: float, score: float, share: float) -> float:
-    """The value with `share` of the draws below it; `score` is the normal's quantile for that.
+@equation
+def _quantile(draws: Array, mean: float, sd: float, score: float, share: float) -> float:
+    """The value with `share` of the draws below it, searched for from mean + score sd.
 
-    Counting vectorises and sorting does not. This is Newton's method on the count, kept inside a
-    shrinking bracket, and it stops within one draw of the rank that gives exact coverage.
+    Counting vectorises and sorting does not. This is Newton's method on the log count, kept inside
+    a shrinking bracket.
     """
     count = len(draws) * WIDTH
-    rank = min(max(share * (count + 1) - 0.5, 0.5), count - 0.5)
-    tail = min(rank, count - rank)
-    low, high = mean - sd * math.sqrt(count / rank), mean + sd * math.sqrt(count / (count - rank))
-    value, gain = mean + score * sd, sd / (abs(score) + 0.6)
+    rank = min(max(share * count, 0.5), count - 0.5)
+    tail, side = (rank, 0.5) if share < 0.5 else (count - rank, -0.5)
+    value, gain = mean + score * sd, sd / (min(abs(score), 2.0) + 0.6)
+    low, high = -math.inf, math.inf
     for _ in range(_MAX_PASSES):
         tally = spread(0)
         for block in range(len(draws)):
             tally += where(draws[block] < value, 1, 0)
         excess = total(tally) - rank
-        step = gain * excess / (tail + 0.5 * (excess if 2 * rank < count else -excess))
-        if abs(excess) <= 1 + 0.02 * tail:
-            return min(max(value - step, low), high)
+        guess = value - gain * excess / (tail + side * excess)
+        if abs(excess) <= 1 + 0.01 * tail and high - low > 0.05 * sd:
+            return min(max(guess, low), high)
         low, high = (low, value) if excess > 0 else (value, high)
-        value = value - step if low < value - step < high else (low + high) / 2
-        if not high - low > 1e-4 * sd:
+        if abs(excess) <= 0.5 or not high - low > 1e-3 * sd:
             break
+        gain *= 1.5
+        value = guess if math.isinf(high - low) else (low + high) / 2
     return value
 
 
 @kernel
-def interval(
-    draws: Array, mean: float, sd: float, options: Options, of_log_odds: bool
-) -> tuple[float, float]:
-    """The narrowest of the intervals in `options.tails`, as probabilities if `of_log_odds`."""
-    best = (-math.inf, math.inf)
-    for split in range(len(options.tails)):
-        tails = options.tails[split]
-        lower = quantile(draws, mean, sd, tails[0], tails[2])
-        upper = quantile(draws, mean, sd, tails[1], tails[3])
-        if of_log_odds:
-            lower, upper = logistic(lower), logistic(upper)
-        if not upper - lower >= best[1] - best[0]:
-            best = (lower, upper)
-    return best
+def summarise(draws: Array, tails: Array, of_odds: bool, out: Array) -> None:
+    """Overwrite out[MEAN], [SD], [LOWER] and [UPPER], taking the narrowest interval in `tails`.
+
+    With `of_odds` the draws are the `rough_log2` of odds, and the ends are probabilities. The
+    scores in `tails` are updated, as the start for the next trial's search.
+    """
+    mean, sd = mean_and_sd(draws)
+    out[MEAN], out[SD], out[LOWER], out[UPPER] = mean, sd, -math.inf, math.inf
+    for split in range(len(tails)):
+        lower = upper = mean
+        if sd > 0:
+            lower = _quantile(draws, mean, sd, tails[split, 0], tails[split, 2])
+            upper = _quantile(draws, mean, sd, tails[split, 1], tails[split, 3])
+            tails[split, 0], tails[split, 1] = (lower - mean) / sd, (upper - mean) / sd
+        if of_odds:
+            lower, upper = _probability(lower), _probability(upper)
+            lower *= lower > _VANISHING
+        if not upper - lower >= out[UPPER] - out[LOWER]:
+            out[LOWER], out[UPPER] = lower, upper
 
 
 @kernel
-def summarise(draws: Array, options: Options, out: Array) -> None:
-    """Overwrite out[MEAN], out[SD], out[LOWER] and out[UPPER]."""
-    mean, sd = mean_and_sd(draws)
-    out[MEAN], out[SD] = mean, sd
-    out[LOWER], out[UPPER] = interval(draws, mean, sd, options, False)
+def fill_tails(options: Options, independent: float, tails: Array) -> None:
+    """Copy `options.tails`, widened so that estimated ends cover as often as exact ones.
+
+    An end estimated from n independent draws leaves out 1 / (2 n) more than its share, on average.
+    """
+    for split in range(len(tails)):
+        below, above = options.tails[split, 2], 1 - options.tails[split, 3]
+        tails[split, 0], tails[split, 1] = options.tails[split, 0], options.tails[split, 1]
+        tails[split, 2] = below * math.exp(-0.5 / (independent * below))
+        tails[split, 3] = 1 - above * math.exp(-0.5 / (independent * above))
+
+
+@routine
+def report_quantity(draws: Array, options: Options, independent: float, out: Array) -> None:
+    """`summarise` for a quantity that stands alone."""
+    tails, summary = np.empty(options.tails.shape), np.empty(4)
+    fill_tails(options, independent, tails)
+    summarise(draws, tails, False, summary)
+    for statistic in range(4):
+        out[statistic] = summary[statistic]

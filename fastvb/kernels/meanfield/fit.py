@@ -7,7 +7,7 @@ import numpy as np
 from fastvb.kernels import status, streams
 from fastvb.kernels.compiling import kernel, routine
 from fastvb.kernels.direction import orientation, target_choice
-from fastvb.kernels.intervals import summarise
+from fastvb.kernels.intervals import report_quantity
 from fastvb.kernels.lanes import WIDTH, Array, as_lanes, spread
 from fastvb.kernels.layout import (
     ABOVE_CHANCE,
@@ -136,6 +136,6 @@ def fit_meanfield(
                     theta, paths[0], correct, options.chance_logit, above[:0]
                 )
         if correct != UNKNOWN:
-            summarise(crossings, options, out.quantities[:, index, -1])
+            report_quantity(crossings, options, float(_CROSSING_BLOCKS * WIDTH), out.quantities[:, index, -1])
             out.scores[LEARNING_TRIAL, index] = learning_trial(choices, above)
     out.status[index] = code if math.isfinite(bound) else status.FAILED

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fastvb.kernels import kalman
-from fastvb.kernels.choices import softmax_with_odds
+from fastvb.kernels.choices import odds_from_parts, softmax_in_parts
 from fastvb.kernels.compiling import equation, kernel, routine
 from fastvb.kernels.elementary import exp_negative, log
 from fastvb.kernels.lanes import WIDTH, Array, Lanes, as_lanes, lane, spread, total, where
@@ -33,6 +33,9 @@ from fastvb.kernels.meanfield.posterior import (
     variance_of,
 )
 from fastvb.kernels.meanfield.states import StepSums, doubt_squares, mean_transition
+
+# Rows of scratch: the probabilities, then moments of the log-odds about the first draw's.
+_TERMS, _SUMMED, _ORIGIN, _FIRST, _SECOND = range(5)
 
 
 @kernel
@@ -77,6 +80,27 @@ def _from_tail(tail: float) -> float:
     return np.float64(tail) + (tail < 0)
 
 
+@kernel
+def _average(thetas: Array, mean: Lanes, sd: Lanes, chosen: Lanes, work: Array) -> float:
+    """Overwrite `work` with sums over the draws, and return the expected log-likelihood."""
+    terms, expected = work[_TERMS], spread(0)
+    for draw in range(len(thetas)):
+        winners, losers = softmax_in_parts(thetas[draw], mean + sd * thetas[draw, INITIAL], terms)
+        share, likelihood = 1 / (winners + losers), spread(1)
+        for choice in range(len(terms)):
+            log_odds = log(odds_from_parts(terms[choice], winners, losers))
+            if draw == 0:
+                work[_SUMMED, choice] = work[_FIRST, choice] = work[_SECOND, choice] = spread(0)
+                work[_ORIGIN, choice] = log_odds
+            offset, probability = log_odds - work[_ORIGIN, choice], terms[choice] * share
+            work[_SUMMED, choice] += probability
+            work[_FIRST, choice] += offset
+            work[_SECOND, choice] += offset * offset
+            likelihood = where(chosen == choice, probability, likelihood)
+        expected += log(likelihood)
+    return total(expected) / len(thetas)
+
+
 @routine
 def report_probabilities(
     q: Posterior, chosen: Array, correct: int, options: Options, out: Array, above: Array
@@ -86,36 +110,17 @@ def report_probabilities(
     The means are Monte Carlo averages. The intervals take each choice's log-odds as normal.
     """
     count, draws = choice_count(q.centre), len(options.summary_noise)
-    thetas, work = new_lanes(draws, len(q.centre)), new_lanes(6, count)
-    probability, log_odds, summed, origin, first, second = (
-        work[0], work[1], work[2], work[3], work[4], work[5]
-    )  # fmt: skip
+    thetas, work = new_lanes(draws, len(q.centre)), new_lanes(5, count)
     draw_parameters(q, options.summary_noise, thetas)
     means, sds, log_likelihood = as_lanes(q.mean), as_lanes(q.sd), 0.0
     for block in range(len(means)):
-        expected = spread(0)
-        for draw in range(draws):
-            x = means[block] + sds[block] * thetas[draw, INITIAL]
-            softmax_with_odds(thetas[draw], x, probability, log_odds)
-            likelihood = spread(1)
-            for choice in range(count):
-                if draw == 0:
-                    summed[choice] = first[choice] = second[choice] = spread(0)
-                    origin[choice] = log_odds[choice]
-                offset = log_odds[choice] - origin[choice]
-                summed[choice] += probability[choice]
-                first[choice] += offset
-                second[choice] += offset * offset
-                likelihood = where(chosen[block] == choice, probability[choice], likelihood)
-            expected += log(max(likelihood, 1e-37))
-        log_likelihood += total(expected) / draws
-
+        log_likelihood += _average(thetas, means[block], sds[block], chosen[block], work)
         base = block * WIDTH - 1  # row 0 is the initial state
         lanes = range(max(0, -base), min(WIDTH, out.shape[1] - base))
         for choice in range(count):
-            shift = first[choice] / draws
-            mean = origin[choice] + shift
-            sd = math.sqrt(max(second[choice] / draws - shift * shift, 0))
+            shift = work[_FIRST, choice] / draws
+            mean = work[_ORIGIN, choice] + shift
+            sd = math.sqrt(max(work[_SECOND, choice] / draws - shift * shift, 0))
             lower, upper, narrowest = spread(0), spread(0), spread(2)
             for split in range(len(options.tails)):
                 low = _tail(mean + options.tails[split, 0] * sd)
@@ -124,7 +129,7 @@ def report_probabilities(
                 better = width < narrowest
                 lower, upper = where(better, low, lower), where(better, high, upper)
                 narrowest = min(width, narrowest)
-            average, score = summed[choice] / draws, (mean - options.chance_logit) / (sd + 1e-20)
+            average, score = work[_SUMMED, choice] / draws, (mean - options.chance_logit) / (sd + 1e-20)
             for j in lanes:
                 out[MEAN, base + j, choice] = lane(average, j)
                 out[LOWER, base + j, choice] = _from_tail(lane(lower, j))

@@ -12,6 +12,7 @@ import numpy as np
 
 from fastvb.kernels.algebra import cholesky
 from fastvb.kernels.compiling import kernel, routine
+from fastvb.kernels.direction import is_slope
 from fastvb.kernels.elementary import exp_negative, log
 from fastvb.kernels.lanes import WIDTH, Array, Lanes, lane, largest, spread, total, where
 from fastvb.kernels.layout import PRIOR_SD, new_lanes
@@ -108,7 +109,7 @@ def _glide(space: Space, chains: Chains, size: Lanes) -> None:
 def advance(
     group: Group, space: Space, chains: Chains, stream: Array, step: float, leaps: int, greedy: bool
 ) -> float:
-    """One trajectory, then a try at the mirror mode. Returns the mean chance of acceptance.
+    """One trajectory. Returns the mean chance of acceptance.
 
     If `greedy`, any climb is accepted: far from the posterior, that gets there sooner.
     """
@@ -130,17 +131,31 @@ def advance(
     if greedy:
         gain = where(gain > IMPOSSIBLE / 2, max(gain, climb - len(space.free)), gain)
     _replace(now, trial, gain - log(uniform_lanes(stream)))
-
-    if space.mirrored:
-        _replace(trial, now, spread(1))
-        trial[POINT, -1] = -now[POINT, -1]
-        if space.invariant:
-            _add_prior(space, trial, chains.scratch)
-        else:
-            evaluate(group, space, trial, chains.scratch)
-        u = uniform_lanes(stream)
-        _replace(now, trial, trial[POSTERIOR, -1] - now[POSTERIOR, -1] - log(u / (1 - u)))
     return total(exp_negative(min(gain, 0))) / WIDTH
+
+
+@kernel
+def try_mirror(group: Group, space: Space, chains: Chains, stream: Array, iteration: int) -> None:
+    """Propose the mirror mode.
+
+    Beside a fixed choice that is seldom made, the free slopes can also reflect about their own
+    prior mean, to a mode that no trajectory reaches. Every other try is that one.
+    """
+    if not space.mirrored:
+        return
+    now, trial = chains.now, chains.trial
+    shift = 2 * space.pivot_gap * (iteration % 2)
+    _replace(trial, now, spread(1))
+    trial[POINT, -1] = -now[POINT, -1]
+    for row in space.free:
+        if is_slope(row):
+            trial[POINT, row] -= shift * now[POINT, -1]
+    if space.invariant and shift == 0:
+        _add_prior(space, trial, chains.scratch)
+    else:
+        evaluate(group, space, trial, chains.scratch)
+    u = uniform_lanes(stream)
+    _replace(now, trial, trial[POSTERIOR, -1] - now[POSTERIOR, -1] - log(u / (1 - u)))
 
 
 @kernel

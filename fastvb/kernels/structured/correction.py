@@ -6,8 +6,10 @@ the true likelihood. Switching is likely only where they are close, so the choic
 Markov chain, and its cost does not grow with the length of the sequence.
 """
 
+import math
+
 from fastvb.kernels import kalman
-from fastvb.kernels.choices import odds_against
+from fastvb.kernels.choices import odds_against, slope_range
 from fastvb.kernels.compiling import equation, kernel
 from fastvb.kernels.elementary import exp_unchecked
 from fastvb.kernels.lanes import WIDTH, Array, Lanes, spread, total, where
@@ -17,7 +19,8 @@ from fastvb.kernels.streams import uniform_lanes
 
 # Products of three such odds stay within float32.
 _LOG_ODDS_LIMIT, _ODDS_LIMIT = 25.0, 7e10
-SWEEPS_PER_SQUARED_SKEW = 0.0
+_SHORT = 100  # trials; a sequence this cheap gets the extra paths sooner
+_SKEWED = 3.2  # sd × sqrt(skewness), in logits; below it the mirrored splice is enough
 
 
 @equation
@@ -70,14 +73,13 @@ def _next_side(side: Lanes, odds: Lanes, switch: Lanes, u: Lanes) -> Lanes:
 
 
 @kernel
-def sweeps_needed(filtered: Array) -> int:
-    """How many independent paths to splice in: more, the more skewed the filtered states are."""
-    squares = spread(0)
+def sweeps_needed(theta: Array, filtered: Array) -> int:
+    """How many independent paths to splice in, from the typical skew of the logits."""
+    skew = spread(0)
     for k in range(1, len(filtered)):
-        variance, third = filtered[k, 1], filtered[k, 2]
-        ratio = third / variance
-        squares += min(ratio * ratio / variance, 4)
-    return int(SWEEPS_PER_SQUARED_SKEW * total(squares) / (WIDTH * len(filtered)))
+        skew += math.sqrt(abs(filtered[k, 2]) / math.sqrt(filtered[k, 1]))
+    logits = total(skew * slope_range(theta)) / (WIDTH * len(filtered))
+    return (logits > (_SKEWED if len(filtered) > _SHORT else _SKEWED / 2)) + (logits > 3 * _SKEWED)
 
 
 @kernel

@@ -17,7 +17,7 @@ from fastvb.kernels.choices import (
     slope_range,
 )
 from fastvb.kernels.compiling import equation, kernel, routine
-from fastvb.kernels.elementary import add_exactly, exp, exp_unchecked, log
+from fastvb.kernels.elementary import LOG_2, exp, exp_unchecked, log, split_power_of_two
 from fastvb.kernels.lanes import WIDTH, Array, Lanes, largest, spread, total
 from fastvb.kernels.layout import (
     DRIFT,
@@ -156,7 +156,8 @@ def run_filter(theta: Array, work: Filter, start: int, stop: int, keep: bool) ->
     """log P(choices | theta). If `keep`, this overwrites `work.filtered`."""
     choices, filtered, steepness = work.choices[start:stop], work.filtered, slope_range(theta)
     mean, sd = spread(work.prior[INITIAL, PRIOR_MEAN]), spread(work.prior[INITIAL, PRIOR_SD])
-    variance, third, log_likelihood, lost = sd * sd, spread(0), spread(0), spread(0)
+    variance, third = sd * sd, spread(0)
+    likelihood, twos = spread(1), spread(0)  # its exponent is kept apart, as an exact sum
     filtered[0, 0], filtered[0, 1], filtered[0, 2] = mean, variance, third
     for k in range(len(choices)):
         mean, variance, third = _predict(theta, mean, variance, third)
@@ -164,10 +165,12 @@ def run_filter(theta: Array, work: Filter, start: int, stop: int, keep: bool) ->
             nodes = _place_nodes(mean, variance, third, steepness)
             mass, shift, variance, third = _update(theta, choices[k], nodes, work.nodes)
             mean += shift
-            log_likelihood, lost = add_exactly(log_likelihood, lost, log(mass))
+            likelihood, power = split_power_of_two(likelihood * mass)
+            twos += power
         if keep:
             filtered[k + 1, 0], filtered[k + 1, 1], filtered[k + 1, 2] = mean, variance, third
-    return log_likelihood
+    # Splitting loses a NaN, so a lane that overflowed gets it back from the mean.
+    return log(likelihood) + twos * LOG_2 + (mean - mean)
 
 
 @equation

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastvb.kernels import status, streams
 from fastvb.kernels.compiling import routine
-from fastvb.kernels.intervals import summarise
+from fastvb.kernels.intervals import report_quantity
 from fastvb.kernels.lanes import WIDTH, as_lanes
 from fastvb.kernels.layout import (
     ABOVE_CHANCE,
@@ -47,19 +47,18 @@ def complete_sequence(
     quantities, state = out.quantities[:, index], out.state[:, start:stop]
     report.report_parameters(many, options, quantities)
 
-    # A quarter of the parameter sets get four paths each; then each kept draw gets its own.
-    sets, kept = len(many) // QUARTERS, padded(out.drawn.shape[1]) // WIDTH
-    paths, scratch = new_lanes(len(many), trials + 1), new_lanes(6, trials + 1)
-    sums, ends = np.zeros((3, trials)), new_lanes(2, len(many))
+    # A quarter of the parameter sets get four paths each, or half of them where the tails are long.
+    # Then each kept draw beyond those gets its own.
+    filtered = work.filtered
+    run_filter(many[0], work, start, stop, True)
+    sweeps = sweeps_needed(many[0], filtered)
+    sets, kept = len(many) // QUARTERS * (2 if sweeps else 1), padded(out.drawn.shape[1]) // WIDTH
+    paths, scratch = new_lanes(4 * sets, trials + 1), new_lanes(6, trials + 1)
+    sums, ends = np.zeros((3, trials)), new_lanes(2, len(paths))
     for block in range(max(sets, kept)):
         theta = many[block % len(many)]
-        run_filter(theta, work, start, stop, True)
-        filtered = work.filtered
-        sweeps = (
-            sweeps_needed(filtered)
-            if options.chance_logit < 100
-            else int(options.chance_logit - 100)
-        )
+        if block:
+            run_filter(theta, work, start, stop, True)
         if block >= sets:
             draw_path_pair(
                 theta, filtered, choices, sweeps, stream, scratch[4], scratch[5], scratch
@@ -80,13 +79,13 @@ def complete_sequence(
             ends[1, i] = crossing_trial(
                 many[i % sets], paths[i], correct, options.chance_logit, sums[2]
             )
-    summarise(ends[0], options, quantities[:, INITIAL])
+    report_quantity(ends[0], options, options.effective_draws, quantities[:, INITIAL])
     for k in range(trials):
         state[FILTERED_MEAN, k] = mean = sums[0, k] / sets
         state[FILTERED_SD, k] = math.sqrt(max(sums[1, k] / sets - mean * mean, 0.0))
         state[ABOVE_CHANCE, k] = sums[2, k] / (len(paths) * WIDTH)
     if correct != UNKNOWN:
-        summarise(ends[1], options, quantities[:, -1])
+        report_quantity(ends[1], options, options.effective_draws, quantities[:, -1])
         out.scores[LEARNING_TRIAL, index] = learning_trial(choices, state[ABOVE_CHANCE])
     if options.per_trial:
         report.report_trials(many[:sets], paths, options, out.probability[:, start:stop], state)

@@ -30,11 +30,14 @@ def open_group(index: int, data: Sequences, priors: Priors) -> tuple[Group, Arra
 
 
 @kernel
-def log_likelihood(theta: Array, group: Group) -> Lanes:
-    summed, lost = spread(0), spread(0)
+def log_likelihood(theta: Array, group: Group, trials: int) -> Lanes:
+    """Of the group's first `trials` trials."""
+    summed, lost, end = spread(0), spread(0), group.offsets[0] + trials
     for i in range(len(group.offsets) - 1):
-        term = run_filter(theta, group.work, group.offsets[i], group.offsets[i + 1], False)
-        summed, lost = add_exactly(summed, lost, term)
+        start, stop = group.offsets[i], min(group.offsets[i + 1], end)
+        if start >= end:
+            break
+        summed, lost = add_exactly(summed, lost, run_filter(theta, group.work, start, stop, False))
     return summed
 
 

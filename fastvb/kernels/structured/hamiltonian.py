@@ -21,7 +21,7 @@ from fastvb.kernels.layout import (
     Sequences,
     new_lanes,
 )
-from fastvb.kernels.structured import proposal as proposals
+from fastvb.kernels.structured import proposal
 from fastvb.kernels.structured.chains import (
     LIKELIHOOD,
     POINT,
@@ -32,13 +32,14 @@ from fastvb.kernels.structured.chains import (
     learn_metric,
     new_chains,
     recall_stragglers,
+    try_mirror,
 )
-from fastvb.kernels.structured.group import Group, open_group
-from fastvb.kernels.structured.pool import Pool, Sample, align, new_pool, resample
-from fastvb.kernels.structured.space import Space, new_space
+from fastvb.kernels.structured.group import Group, log_likelihood, open_group
+from fastvb.kernels.structured.pool import IMPOSSIBLE, Pool, Sample, align, new_pool, resample
+from fastvb.kernels.structured.space import Space, new_space, to_theta
 
 _ACCEPTANCE = 0.75
-_MOST_LEAPS = 48
+_MOST_LEAPS = 24
 _MOST_WARM_UP = 150
 
 
@@ -47,7 +48,7 @@ def _record(space: Space, chains: Chains, pool: Pool, block: int) -> None:
     point = as_lanes(pool.values)[block]
     for row in range(len(point)):
         point[row] = chains.now[POINT, row]
-    point[INITIAL], as_lanes(pool.weights)[block] = proposals.bend(space, point), spread(1)
+    point[INITIAL], as_lanes(pool.weights)[block] = proposal.bend(space, point), spread(1)
 
 
 @kernel
@@ -76,8 +77,8 @@ def _warm_up(
     for iteration in range(_MOST_WARM_UP):
         if calm < 3 or calm == settling // 2:
             recall_stragglers(space, chains, stream)
-            _record(space, chains, pool, 0)
-            align(space, pool, 0, 1, chains.scratch[0])
+            _record(space, chains, pool, np.int64(0))
+            align(space, pool, np.int64(1), chains.scratch[0])
             point = as_lanes(pool.values)[0]
             if total(abs(point[-1] - chains.now[POINT, -1])) > 0:
                 for row in range(len(point)):
@@ -88,6 +89,7 @@ def _warm_up(
         reach += 0.4 * (_widest(space, chains) - reach)
         leaps = min(int(1.1 * reach / step) + 1, _MOST_LEAPS if calm > 2 else 6)
         accepted = advance(group, space, chains, stream, step, leaps, calm == 0)
+        try_mirror(group, space, chains, stream, iteration)
         step *= math.exp((accepted - _ACCEPTANCE) * (1.5 if calm < 4 else 0.8))
         density, work = total(chains.now[POSTERIOR, -1]) / WIDTH, work + leaps
         calm = 0 if density > best + 0.5 + 0.4 * math.sqrt(size) else calm + 1
@@ -142,12 +144,10 @@ def sample_by_chains(
     stream = streams.open_stream(data.seed, data.first + index, streams.CHAINING)
     space, wanted = new_space(prior), options.effective_draws
     fewest = 2 * (int(wanted / WIDTH) + len(space.free) // 8)
-    pool, proposal = new_pool(8 * fewest, len(prior), target), proposals.new_proposal(space)
+    pool, proposals = new_pool(8 * fewest, len(prior), target), proposal.new_proposals(space, 2, 0.5)
     chains, logs = new_chains(space), new_lanes(2, 8 * fewest)
 
-    for i in range(len(proposal.rows)):
-        proposal.factor[0, i, i] *= 0.5
-    proposals.draw(space, proposal, stream, chains.now[POINT])
+    proposal.draw(space, proposals, np.int64(0), stream, chains.now[POINT])
     evaluate(group, space, chains.now, chains.scratch)
     step, leaps, work = _warm_up(group, space, chains, pool, stream)
 
@@ -155,21 +155,24 @@ def sample_by_chains(
     while blocks < 8 * fewest and effective < wanted:
         for _ in range(max(fewest // 2, fewest - blocks)):
             advance(group, space, chains, stream, step, leaps, False)
+            try_mirror(group, space, chains, stream, blocks)
             _record(space, chains, pool, blocks)
             logs[0, blocks], blocks, work = chains.now[LIKELIHOOD, -1], blocks + 1, work + leaps
-        align(space, pool, 0, blocks, chains.scratch[0])
+        align(space, pool, blocks, chains.scratch[0])
         effective = _effective_draws(space, pool, blocks)
-        if effective < 0.15 * blocks * WIDTH:
-            leaps = min(leaps + (leaps + 1) // 2, _MOST_LEAPS)
 
     # The proposal is fitted to one half and bridged to the other, or it would flatter itself.
     half = blocks // 2
-    proposals.refit(space, proposal, pool, 0, half, 0.0)
+    points, weights, fitted = as_lanes(pool.values), as_lanes(pool.weights), np.int64(1)
+    proposal.refit(proposals, fitted, points, weights[:half], 0.0)
+    point, theta = chains.trial[POINT], chains.scratch[0][:-1]
     for block in range(half, blocks):
-        logs[0, block] += proposals.log_prior_ratio(space, proposal, as_lanes(pool.values)[block])
-        logs[1, block] = proposals.weighted_draw(
-            group, space, proposal, stream, chains.trial[POINT]
-        )
+        logs[0, block] += proposal.folded_prior(space, proposals, points[block], stream[:0])
+        logs[0, block] -= proposal.log_density(space, proposals, fitted, points[block])
+        ratio = proposal.draw(space, proposals, fitted, stream, point)
+        ratio -= proposal.log_density(space, proposals, fitted, point)
+        to_theta(space, point, theta)
+        logs[1, block] = max(ratio + log_likelihood(theta, group, group.offsets[-1] - group.offsets[0]), IMPOSSIBLE)
     evidence, error = _bridge(
         logs[0][half:blocks], logs[1][half:blocks], effective / (blocks * WIDTH)
     )

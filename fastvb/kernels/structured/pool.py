@@ -55,7 +55,7 @@ def weigh(log_weights: Array, power: float, weights: Array) -> tuple[float, floa
 
 
 @kernel
-def align(space: Space, pool: Pool, start: int, stop: int, sums: Array) -> None:
+def align(space: Space, pool: Pool, blocks: int, sums: Array) -> None:
     """Reflect points, and their signs, so that the slopes of all lie on the side of the axis.
 
     The axis then moves to their weighted mean, as in two-means clustering.
@@ -63,7 +63,7 @@ def align(space: Space, pool: Pool, start: int, stop: int, sums: Array) -> None:
     axis, weights = pool.axis, as_lanes(pool.weights)
     for row in range(len(axis)):
         sums[row] = spread(0)
-    for block in range(start, stop if space.mirrored else start):
+    for block in range(blocks if space.mirrored else 0):
         point, side = as_lanes(pool.values)[block], spread(0)
         for row in range(SLOPES, len(axis), 2):
             if not math.isnan(space.pivots[row]):

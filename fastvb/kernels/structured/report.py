@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from fastvb.kernels.choices import mean_slope, softmax_with_odds
-from fastvb.kernels.compiling import kernel, routine
-from fastvb.kernels.intervals import interval, mean_and_sd, summarise
+from fastvb.kernels.choices import mean_slope, odds_from_parts, softmax_in_parts
+from fastvb.kernels.elementary import rough_log2
+from fastvb.kernels.compiling import equation, kernel, routine
+from fastvb.kernels.intervals import fill_tails, report_quantity, summarise
 from fastvb.kernels.lanes import WIDTH, Array, spread, total
 from fastvb.kernels.layout import (
     LOWER,
@@ -18,6 +19,12 @@ from fastvb.kernels.layout import (
     new_lanes,
     slope_of,
 )
+
+
+@equation
+def _independent(options: Options, blocks: int) -> float:
+    """How many independent draws some blocks of resampled parameters are worth."""
+    return 1 / (1 / options.effective_draws + 1 / (blocks * WIDTH))
 
 
 @routine
@@ -33,7 +40,22 @@ def report_parameters(thetas: Array, options: Options, out: Array) -> None:
             else:
                 excess = theta[slope_of(row - parameters)] - mean_slope(theta)
                 draws[block] = excess / math.sqrt(theta[PRECISION])
-        summarise(draws, options, out[:, row])
+        report_quantity(draws, options, _independent(options, blocks), out[:, row])
+
+
+@kernel
+def _draw_odds(thetas: Array, paths: Array, row: int, draws: Array, terms: Array, summed: Array) -> None:
+    """For one trial, overwrite each choice's rough log-odds, the state, and summed probabilities."""
+    for choice in range(len(terms)):
+        summed[choice] = spread(0)
+    for first in range(0, len(paths), len(thetas)):
+        for i in range(len(thetas)):
+            draws[len(terms), first + i] = x = paths[first + i, row]
+            winners, losers = softmax_in_parts(thetas[i], x, terms)
+            share = 1 / (winners + losers)
+            for choice in range(len(terms)):
+                summed[choice] += terms[choice] * share
+                draws[choice, first + i] = rough_log2(odds_from_parts(terms[choice], winners, losers))
 
 
 @routine
@@ -41,26 +63,23 @@ def report_trials(
     thetas: Array, paths: Array, options: Options, probability: Array, state: Array
 ) -> None:
     """Overwrite the per-trial summaries. Path i (of Lanes) goes with thetas[i % len(thetas)]."""
-    blocks, count = len(paths), probability.shape[2]
-    draws, work, summary = new_lanes(count + 1, blocks), new_lanes(3, count), np.empty(4)
-    chances, log_odds, summed = work[0], work[1], work[2]
+    count = probability.shape[2]
+    draws, work, summary = new_lanes(count + 1, len(paths)), new_lanes(2, count), np.empty(4)
+    terms, summed = work[0], work[1]
+    # A probability depends mostly on the path, and the state mostly on the parameters.
+    tails = np.empty((count + 1, len(options.tails), 4))
+    for row in range(count + 1):
+        independent = 1e9 if row < count else _independent(options, len(thetas))
+        fill_tails(options, independent, tails[row])
     for k in range(probability.shape[1]):
-        for choice in range(count):
-            summed[choice] = spread(0)
-        for block in range(blocks):
-            draws[count, block] = x = paths[block, k + 1]
-            softmax_with_odds(thetas[block % len(thetas)], x, chances, log_odds)
-            for choice in range(count):
-                summed[choice] += chances[choice]
-                draws[choice, block] = log_odds[choice]
-        summarise(draws[count], options, summary)
+        _draw_odds(thetas, paths, k + 1, draws, terms, summed)
+        summarise(draws[count], tails[count], False, summary)
         for row in range(4):
             state[row, k] = summary[row]
         mass = 0.0
         for choice in range(count):
-            mean, sd = mean_and_sd(draws[choice])
-            ends = interval(draws[choice], mean, sd, options, True)
-            probability[LOWER, k, choice], probability[UPPER, k, choice] = ends
+            summarise(draws[choice], tails[choice], True, summary)
+            probability[LOWER, k, choice], probability[UPPER, k, choice] = summary[LOWER], summary[UPPER]
             probability[MEAN, k, choice] = total(summed[choice])
             mass += probability[MEAN, k, choice]
         for choice in range(count):

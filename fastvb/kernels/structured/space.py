@@ -31,6 +31,7 @@ class Space(NamedTuple):
     prior: Array
     free: Array  # rows of the learned parameters; the filter integrates the initial state out
     pivots: Array  # what each row reflects about; NaN for one that does not
+    pivot_gap: float  # the free slopes' prior mean, less their pivot
     mirrored: bool
     invariant: bool  # whether reflecting keeps the likelihood exactly
     log_normaliser: float
@@ -39,7 +40,7 @@ class Space(NamedTuple):
 @routine
 def new_space(prior: Array) -> Space:
     free, pivots, pivot = np.empty(len(prior), np.int64), np.empty(len(prior)), slope_pivot(prior)
-    count, log_normaliser = 0, 0.0
+    count, log_normaliser, gap, slopes = 0, 0.0, 0.0, 0
     for row in range(len(prior)):
         sd, rho = prior[row, PRIOR_SD], prior[row, PRIOR_CORRELATION]
         pivots[row] = math.nan
@@ -50,12 +51,15 @@ def new_space(prior: Array) -> Space:
                 log_normaliser += shape * (math.log(shape) - 1) - math.lgamma(shape)
             else:
                 log_normaliser -= math.log(sd * math.sqrt(1 - rho * rho)) + LOG_2PI / 2
+            if is_slope(row):
+                gap, slopes = gap + prior[row, PRIOR_MEAN] - pivot, slopes + 1
             if is_slope(row) or row == DRIFT:
                 pivots[row] = pivot if row != DRIFT else 0 * pivot
     invariant = prior[INITIAL, PRIOR_MEAN] == 0 and (
         prior[DRIFT, PRIOR_SD] > 0 or prior[DRIFT, PRIOR_MEAN] == 0
     )
-    return Space(prior, free[:count], pivots, not math.isnan(pivot), invariant, log_normaliser)
+    gap = gap / slopes if abs(gap) > 1e-9 else 0.0
+    return Space(prior, free[:count], pivots, gap, not math.isnan(pivot), invariant, log_normaliser)
 
 
 @kernel
