@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastvb.data import Dataset
 from fastvb.errors import DataError
@@ -35,13 +36,27 @@ _SCORES = {
 
 
 def fit_arrays(
-    data: Dataset, model: Model, settings: Settings, first: int = 0, threads: int | None = None
+    data: Dataset,
+    model: Model,
+    settings: Settings,
+    first: int = 0,
+    threads: int | None = None,
+    *,
+    groups: NDArray[Any] | None = None,
+    priors: layout.Priors | None = None,
 ) -> Arrays:
-    """The arrays of `result_fields`. `first` is the chunk's place in the whole dataset."""
+    """The arrays of `result_fields`. `first` is the chunk's place in the whole dataset.
+
+    Under the structured method, `groups` gives the bounds of the runs of sequences that share their
+    parameters, and `priors` replaces the model's, with a table for each group.
+    """
     if settings.method == "em":
         model = smith_brown.own_model(model, settings)
-    choices, priors = choices_of(model), pack_priors(model)
-    sequences, options = pack_sequences(data, first, settings.seed), pack_options(settings, choices)
+    choices, priors = choices_of(model), priors or pack_priors(model)
+    sequences, options = (
+        pack_sequences(data, first, settings.seed, groups),
+        pack_options(settings, choices),
+    )
     _check_bounds(sequences, choices)
     parameters = priors.table.shape[1]
     out = _allocate(data, choices, parameters, settings)
@@ -51,7 +66,7 @@ def fit_arrays(
     else:
         run_parallel(_JOBS[settings.method], threads, data.lengths, sequences, priors, options, out)
 
-    prior = marginals.prior_moments(priors, sequences.correct)
+    prior = marginals.prior_moments(priors, sequences)
     _finish(out, data, prior, options, closed_form=settings.method == "meanfield")
     named = _name(out, choices, marginals.movement(out.quantities, prior), settings.draws > 0)
     if settings.method == "em" and options.per_trial:

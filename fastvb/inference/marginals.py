@@ -3,8 +3,6 @@
 `quantities` is (statistic, sequence, quantity), in the kernels' layout.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,12 +12,13 @@ from fastvb.kernels.layout import LOWER, MEAN, PRECISION, SD, SLOPES, UPPER
 Floats = NDArray[np.float64]
 
 
-def prior_moments(priors: layout.Priors, correct: NDArray[Any]) -> Floats:
+def prior_moments(priors: layout.Priors, data: layout.Sequences) -> Floats:
     """Each sequence's prior means and sds: (2, sequences, parameters)."""
-    table = priors.table[0][:, [layout.PRIOR_MEAN, layout.PRIOR_SD]]
-    mean, shape = np.exp(table[PRECISION, 0]), priors.table[0, PRECISION, layout.PRIOR_SHAPE]
-    table[PRECISION] = mean, mean / np.sqrt(shape) if shape else 0.0
-    moments = np.repeat(table.T[:, None], len(correct), axis=1)
+    sizes = np.diff(data.groups) if len(priors.table) > 1 else len(data.correct)
+    table, correct = np.repeat(priors.table, sizes, axis=0), data.correct
+    moments = np.stack([table[..., layout.PRIOR_MEAN], table[..., layout.PRIOR_SD]])
+    mean, shape = np.exp(moments[0, :, PRECISION]), table[:, PRECISION, layout.PRIOR_SHAPE]
+    moments[:, :, PRECISION] = mean, mean / np.sqrt(np.where(shape > 0, shape, np.inf))
     if len(priors.correct_slope):
         known = np.flatnonzero(correct != layout.UNKNOWN)
         moments[:, known, SLOPES + 2 * correct[known].astype(int)] = priors.correct_slope[:, None]

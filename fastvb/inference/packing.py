@@ -55,14 +55,16 @@ def pack_priors(model: Model) -> layout.Priors:
     return layout.Priors(table[None], np.array(correct, np.float64))
 
 
-def pack_sequences(data: Dataset, first: int, seed: int) -> layout.Sequences:
+def pack_sequences(
+    data: Dataset, first: int, seed: int, groups: NDArray[Any] | None = None
+) -> layout.Sequences:
     """Copies, so that every input has the one type that the kernels are compiled for."""
     correct = np.full(len(data), layout.UNKNOWN) if data.correct is None else data.correct
     return layout.Sequences(
         np.array(data.choices, np.int8),
         np.array(data.offsets, np.int64),
         np.array(correct, np.int8),
-        np.arange(len(data) + 1, dtype=np.int64),
+        np.array(np.arange(len(data) + 1) if groups is None else groups, np.int64),
         int(first),
         int(seed),
     )

@@ -13,7 +13,6 @@ from fastvb.kernels.structured.pool import QUARTERS, Sample
 from fastvb.results import Status
 
 MOST_FOR_IMPORTANCE = 21  # learned parameters; with more, the chains are quicker and safer
-_SAMPLE_BYTES = 32 << 20
 
 
 def _blocks(parameters: int, options: layout.Options) -> int:
@@ -23,7 +22,11 @@ def _blocks(parameters: int, options: layout.Options) -> int:
 
 
 def sample_parameters(
-    data: layout.Sequences, priors: layout.Priors, options: layout.Options, threads: int | None
+    data: layout.Sequences,
+    priors: layout.Priors,
+    options: layout.Options,
+    threads: int | None,
+    only: NDArray[np.bool_] | None = None,
 ) -> Sample:
     """Draws for each group: by importance sampling where that suffices, otherwise by chains."""
     trials, parameters = np.diff(data.offsets[data.groups]), priors.table.shape[1]
@@ -32,9 +35,12 @@ def sample_parameters(
         np.zeros((layout.ITERATIONS + 1, len(trials))),
     )
     learned = np.count_nonzero(np.delete(priors.table[0, :, layout.PRIOR_SD], layout.INITIAL))
+    only = np.ones(len(trials), bool) if only is None else only
     if learned <= MOST_FOR_IMPORTANCE:
-        run_parallel(sample_by_importance, threads, trials, data, priors, options, sample)
-    hard = ~(sample.scores[layout.EFFECTIVE_DRAWS] >= options.effective_draws)
+        run_parallel(
+            sample_by_importance, threads, trials, data, priors, options, sample, only=only
+        )
+    hard = only & ~(sample.scores[layout.EFFECTIVE_DRAWS] >= options.effective_draws)
     if learned and hard.any():
         run_parallel(sample_by_chains, threads, trials, data, priors, options, sample, only=hard)
     return sample

@@ -136,6 +136,8 @@ def fit_meanfield(
                     theta, paths[0], correct, options.chance_logit, above[:0]
                 )
         if correct != UNKNOWN:
-            report_quantity(crossings, options, float(_CROSSING_BLOCKS * WIDTH), out.quantities[:, index, -1])
+            report_quantity(
+                crossings, options, float(_CROSSING_BLOCKS * WIDTH), out.quantities[:, index, -1]
+            )
             out.scores[LEARNING_TRIAL, index] = learning_trial(choices, above)
     out.status[index] = code if math.isfinite(bound) else status.FAILED

@@ -129,7 +129,10 @@ def report_probabilities(
                 better = width < narrowest
                 lower, upper = where(better, low, lower), where(better, high, upper)
                 narrowest = min(width, narrowest)
-            average, score = work[_SUMMED, choice] / draws, (mean - options.chance_logit) / (sd + 1e-20)
+            average, score = (
+                work[_SUMMED, choice] / draws,
+                (mean - options.chance_logit) / (sd + 1e-20),
+            )
             for j in lanes:
                 out[MEAN, base + j, choice] = lane(average, j)
                 out[LOWER, base + j, choice] = _from_tail(lane(lower, j))

@@ -99,7 +99,14 @@ def _place_nodes(mean: Lanes, variance: Lanes, third: Lanes, steepness: Lanes) -
 
 
 @equation
-def _offset(nodes: Nodes, i: int) -> Lanes:
+def nodes_ahead(theta: Array, filtered: Array, k: int) -> Nodes:
+    """For the state that follows row k of `filtered`."""
+    mean, variance, third = _predict(theta, filtered[k, 0], filtered[k, 1], filtered[k, 2])
+    return _place_nodes(mean, variance, third, slope_range(theta))
+
+
+@equation
+def node_offset(nodes: Nodes, i: int) -> Lanes:
     return nodes.linear * POINTS[nodes.half, i, Z] + nodes.square * POINTS[nodes.half, i, Z_SQUARED]
 
 
@@ -113,7 +120,7 @@ def _add_odds(
     if nodes.geometric:
         # The log-odds are quadratic in i: three exps, then two products a node.
         bend, step = slope * nodes.square * (spacing * spacing), slope * nodes.linear * spacing
-        first = min(max(level, -GEOMETRIC_CLAMP), GEOMETRIC_CLAMP) + slope * _offset(nodes, 0)
+        first = min(max(level, -GEOMETRIC_CLAMP), GEOMETRIC_CLAMP) + slope * node_offset(nodes, 0)
         term, ratio = exp_unchecked(first), exp_unchecked(step + (1 - 2 * half) * bend)
         growth = exp_unchecked(2 * bend)
         for i in range(2 * half + 1):
@@ -121,7 +128,7 @@ def _add_odds(
             term, ratio = term * ratio, ratio * growth
     else:
         for i in range(2 * half + 1):
-            out[i] = start[i] + exp(level + slope * _offset(nodes, i))
+            out[i] = start[i] + exp(level + slope * node_offset(nodes, i))
 
 
 @equation
@@ -138,7 +145,7 @@ def _update(
         _add_odds(theta, rival(chosen, index), chosen, nodes, start, inverse)
     mass, first, second, third = spread(1e-30), spread(0), spread(0), spread(0)
     for i in range(2 * nodes.half + 1):
-        weight, offset = POINTS[nodes.half, i, WEIGHT] / inverse[i], _offset(nodes, i)
+        weight, offset = POINTS[nodes.half, i, WEIGHT] / inverse[i], node_offset(nodes, i)
         mass += weight
         weight *= offset
         first += weight
@@ -182,7 +189,7 @@ def _update_adjoint(
     inverse, pulls, odds, half = scratch[_INVERSE], scratch[_PULLS], scratch[_ODDS], nodes.half
     on_mean, on_linear, on_square, share = spread(0), spread(0), spread(0), 1 / mass
     for i in range(2 * half + 1):
-        likelihood, e = 1 / inverse[i], _offset(nodes, i) - shift
+        likelihood, e = 1 / inverse[i], node_offset(nodes, i) - shift
         weight, excess = POINTS[half, i, WEIGHT] * likelihood * share, e * e - variance
         # By the node's log-likelihood, and by its position.
         pull = 1 + on[0] * e + on[1] * excess + on[2] * (e * (excess - 2 * variance) - third)
@@ -216,13 +223,12 @@ def _update_adjoint(
 @kernel
 def run_adjoint(theta: Array, work: Filter, start: int, stop: int, gradient: Array) -> None:
     """After `run_filter`, add to `gradient`."""
-    choices, filtered, steepness = work.choices[start:stop], work.filtered, slope_range(theta)
+    choices, filtered = work.choices[start:stop], work.filtered
     on = spread(0), spread(0), spread(0)
     for k in range(len(choices) - 1, -1, -1):
         mean, variance, third = filtered[k, 0], filtered[k, 1], filtered[k, 2]
         if choices[k] != UNKNOWN:
-            ahead = _predict(theta, mean, variance, third)
-            nodes = _place_nodes(ahead[0], ahead[1], ahead[2], steepness)
+            nodes = nodes_ahead(theta, filtered, k)
             on = _update_adjoint(theta, choices[k], nodes, on, work.nodes, gradient)
         a, _, noise = transition(theta, mean, variance)
         gradient[RETENTION] += on[0] * mean + a * (2 * variance * on[1] + 3 * a * third * on[2])

@@ -144,7 +144,10 @@ def sample_by_chains(
     stream = streams.open_stream(data.seed, data.first + index, streams.CHAINING)
     space, wanted = new_space(prior), options.effective_draws
     fewest = 2 * (int(wanted / WIDTH) + len(space.free) // 8)
-    pool, proposals = new_pool(8 * fewest, len(prior), target), proposal.new_proposals(space, 2, 0.5)
+    pool, proposals = (
+        new_pool(8 * fewest, len(prior), target),
+        proposal.new_proposals(space, 2, 0.5),
+    )
     chains, logs = new_chains(space), new_lanes(2, 8 * fewest)
 
     proposal.draw(space, proposals, np.int64(0), stream, chains.now[POINT])
@@ -172,7 +175,9 @@ def sample_by_chains(
         ratio = proposal.draw(space, proposals, fitted, stream, point)
         ratio -= proposal.log_density(space, proposals, fitted, point)
         to_theta(space, point, theta)
-        logs[1, block] = max(ratio + log_likelihood(theta, group, group.offsets[-1] - group.offsets[0]), IMPOSSIBLE)
+        logs[1, block] = max(
+            ratio + log_likelihood(theta, group, group.offsets[-1] - group.offsets[0]), IMPOSSIBLE
+        )
     evidence, error = _bridge(
         logs[0][half:blocks], logs[1][half:blocks], effective / (blocks * WIDTH)
     )

@@ -6,6 +6,7 @@ import numpy as np
 
 from fastvb.kernels import streams
 from fastvb.kernels.compiling import equation, kernel, routine
+from fastvb.kernels.elementary import log_sum
 from fastvb.kernels.lanes import WIDTH, Array, as_lanes, spread
 from fastvb.kernels.layout import (
     EFFECTIVE_DRAWS,
@@ -17,9 +18,16 @@ from fastvb.kernels.layout import (
     Sequences,
     new_lanes,
 )
-from fastvb.kernels.elementary import log_sum
 from fastvb.kernels.structured.group import Group, log_likelihood, open_group
-from fastvb.kernels.structured.pool import IMPOSSIBLE, Pool, Sample, align, new_pool, resample, weigh
+from fastvb.kernels.structured.pool import (
+    IMPOSSIBLE,
+    Pool,
+    Sample,
+    align,
+    new_pool,
+    resample,
+    weigh,
+)
 from fastvb.kernels.structured.proposal import Proposals, draw, log_density, new_proposals, refit
 from fastvb.kernels.structured.space import Space, new_space, to_theta
 
@@ -36,7 +44,15 @@ def _fewest_to_refit(space: Space) -> float:
 
 @kernel
 def _run_rounds(
-    group: Group, trials: int, space: Space, proposals: Proposals, pool: Pool, wanted: float, stream: Array, logs: Array, sizes: Array
+    group: Group,
+    trials: int,
+    space: Space,
+    proposals: Proposals,
+    pool: Pool,
+    wanted: float,
+    stream: Array,
+    logs: Array,
+    sizes: Array,
 ) -> tuple[int, float, float]:
     """Draw in rounds, refitting the proposal after each, until `wanted` draws are effective.
 
@@ -75,7 +91,7 @@ def _run_rounds(
         if effective == 0:
             break
         needed = (wanted - effective) * blocks / max(effective - before, 1.0) + 1
-        blocks = int(min(needed, max(usual, stop / 3), len(weights) - stop)) 
+        blocks = int(min(needed, max(usual, stop / 3), len(weights) - stop))
         blocks *= effective < wanted and turn + 2 < len(sizes)
         usable, power, turn = effective, 1.0, turn + 1
         while blocks and usable < floor and power > 1e-7:
@@ -115,6 +131,8 @@ def sample_by_importance(
         work += blocks * WIDTH / (1 << 2 * stage)
     plain_size, log_total = weigh(logs[_PLAIN][:blocks], 1.0, logs[_MIXTURE])
     out.scores[LOG_EVIDENCE, index] = log_total - math.log(shares)
-    out.scores[LOG_EVIDENCE_ERROR, index] = math.sqrt(max(1 / plain_size - 1 / (blocks * WIDTH), 0.0))
+    out.scores[LOG_EVIDENCE_ERROR, index] = math.sqrt(
+        max(1 / plain_size - 1 / (blocks * WIDTH), 0.0)
+    )
     out.scores[EFFECTIVE_DRAWS, index], out.scores[ITERATIONS, index] = effective, work
     resample(space, pool, blocks, target, stream, out.thetas[index])

@@ -14,11 +14,11 @@ from fastvb.kernels.choices import mean_slope
 from fastvb.kernels.compiling import kernel, routine
 from fastvb.kernels.direction import is_slope
 from fastvb.kernels.elementary import exp, log, log_sum
-from fastvb.kernels.lanes import Array, Lanes, as_lanes, spread, total, where
+from fastvb.kernels.lanes import Array, Lanes, spread, total, where
 from fastvb.kernels.layout import INITIAL, PRECISION, PRIOR_MEAN, PRIOR_SD, SLOPES, new_lanes
 from fastvb.kernels.streams import normal_lanes, uniform_lanes
-from fastvb.kernels.structured.pool import IMPOSSIBLE, Pool
-from fastvb.kernels.structured.space import Space, log_prior, reflect, to_theta
+from fastvb.kernels.structured.pool import IMPOSSIBLE
+from fastvb.kernels.structured.space import Space, log_prior, reflect
 
 FREEDOM = 8  # even, so that a chi-squared draw is the log of a product of uniforms
 _SCALE = 1.1  # of the fitted covariance

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from fastvb.kernels.choices import mean_slope, odds_from_parts, softmax_in_parts
-from fastvb.kernels.elementary import rough_log2
 from fastvb.kernels.compiling import equation, kernel, routine
+from fastvb.kernels.elementary import rough_log2
 from fastvb.kernels.intervals import fill_tails, report_quantity, summarise
 from fastvb.kernels.lanes import WIDTH, Array, spread, total
 from fastvb.kernels.layout import (
@@ -20,11 +20,14 @@ from fastvb.kernels.layout import (
     slope_of,
 )
 
+# In the tails an effective draw counts for less, since the proposal was fitted to the same draws.
+_TAIL_WORTH = 0.45
+
 
 @equation
-def _independent(options: Options, blocks: int) -> float:
+def _independent(effective: float, blocks: int) -> float:
     """How many independent draws some blocks of resampled parameters are worth."""
-    return 1 / (1 / options.effective_draws + 1 / (blocks * WIDTH))
+    return 1 / (1 / effective + 1 / (blocks * WIDTH))
 
 
 @routine
@@ -40,11 +43,15 @@ def report_parameters(thetas: Array, options: Options, out: Array) -> None:
             else:
                 excess = theta[slope_of(row - parameters)] - mean_slope(theta)
                 draws[block] = excess / math.sqrt(theta[PRECISION])
-        report_quantity(draws, options, _independent(options, blocks), out[:, row])
+        report_quantity(
+            draws, options, _independent(options.effective_draws * _TAIL_WORTH, blocks), out[:, row]
+        )
 
 
 @kernel
-def _draw_odds(thetas: Array, paths: Array, row: int, draws: Array, terms: Array, summed: Array) -> None:
+def _draw_odds(
+    thetas: Array, paths: Array, row: int, draws: Array, terms: Array, summed: Array
+) -> None:
     """For one trial, overwrite each choice's rough log-odds, the state, and summed probabilities."""
     for choice in range(len(terms)):
         summed[choice] = spread(0)
@@ -55,7 +62,9 @@ def _draw_odds(thetas: Array, paths: Array, row: int, draws: Array, terms: Array
             share = 1 / (winners + losers)
             for choice in range(len(terms)):
                 summed[choice] += terms[choice] * share
-                draws[choice, first + i] = rough_log2(odds_from_parts(terms[choice], winners, losers))
+                draws[choice, first + i] = rough_log2(
+                    odds_from_parts(terms[choice], winners, losers)
+                )
 
 
 @routine
@@ -69,7 +78,11 @@ def report_trials(
     # A probability depends mostly on the path, and the state mostly on the parameters.
     tails = np.empty((count + 1, len(options.tails), 4))
     for row in range(count + 1):
-        independent = 1e9 if row < count else _independent(options, len(thetas))
+        independent = (
+            2.0 * len(paths) * WIDTH
+            if row < count
+            else _independent(options.effective_draws, len(thetas))
+        )
         fill_tails(options, independent, tails[row])
     for k in range(probability.shape[1]):
         _draw_odds(thetas, paths, k + 1, draws, terms, summed)
@@ -79,7 +92,10 @@ def report_trials(
         mass = 0.0
         for choice in range(count):
             summarise(draws[choice], tails[choice], True, summary)
-            probability[LOWER, k, choice], probability[UPPER, k, choice] = summary[LOWER], summary[UPPER]
+            probability[LOWER, k, choice], probability[UPPER, k, choice] = (
+                summary[LOWER],
+                summary[UPPER],
+            )
             probability[MEAN, k, choice] = total(summed[choice])
             mass += probability[MEAN, k, choice]
         for choice in range(count):
