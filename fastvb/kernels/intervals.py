@@ -14,6 +14,11 @@ _VANISHING = 1e-33  # the softmax stops a little below this, so such a lower end
 
 
 @equation
+def logistic(log_odds: float) -> float:
+    return 1 / (1 + math.exp(-log_odds))
+
+
+@equation
 def _probability(rough_log_odds: float) -> float:
     return 1 / (1 + 1 / rough_exp2(rough_log_odds))
 
