@@ -31,11 +31,13 @@ def movement(fits: fastvb.Fits) -> np.ndarray:
 
 def counts(source: Path | fastvb.Dataset, method: str, threads: int | None) -> dict[str, object]:
     fits = fastvb.fit(source, method=method, threads=threads)
-    moved = movement(fits)
+    moved, made = movement(fits), np.split(fits.choices, fits.offsets[1:-1])
+    varied = np.array([len(set(each[each >= 0])) > 1 for each in made])
     return {
         "method": method,
         "correct choice": "given" if "correct" in fits.arrays else "not given",
         **{f"flat ({x})": f"{np.sum(moved < x):,} ({np.mean(moved < x):.1%})" for x in FLAT},
+        "of which varied": np.sum(varied & (moved < FLAT[-1])),
         "median range": f"{np.nanmedian(moved):.3f}",
         "flagged": np.count_nonzero(fits.status),
     }
@@ -60,6 +62,7 @@ def main() -> None:
         ]
     print(pd.DataFrame(rows).to_string(index=False))
     print("\nFlat (x): no choice's probability moves by x or more.")
+    print("Varied: the sequence holds more than one choice.")
 
 
 if __name__ == "__main__":

@@ -38,7 +38,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     default = Path(__file__).parents[1] / "docs" / "figure1.png"
     parser.add_argument("-o", "--output", type=Path, default=default)
-    parser.add_argument("--seed", type=int, default=21, help="the default resembles the paper")
+    parser.add_argument("--seed", type=int, default=20, help="the default resembles the paper")
     arguments = parser.parse_args()
     session = simulated_session(arguments.seed)
     fits = fastvb.fit(session, stimulus="stimulus", correct="correct", interval="hpd", effort=16)

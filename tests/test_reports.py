@@ -43,6 +43,7 @@ def fits(frame):
 def test_the_session_figure_shows_the_fit(fits, frame):
     shown = fastvb.plot(fits, 0, figure=Figure())
     index = fits.where(rat="<b>$x^$")
+    assert shown.responses.get_title() == r"rat <b>\$x^\$"
     assert [axes.get_title() for axes in shown.state] == [
         f"cue {n}" for n in fits.labels.cue[index]
     ]

@@ -1,5 +1,9 @@
 """What to call sequences in a figure, from their labels."""
 
+from typing import Any
+
+from numpy.typing import NDArray
+
 from fastvb.answers.selection import Fitted, Indices, columns_in, read
 
 _LONGEST, _MOST_LABELS = 28, 3
@@ -21,10 +25,17 @@ def session_names(fits: Fitted, index: Indices) -> tuple[str, list[str]]:
     shared: list[str] = []
     names: list[str] = []
     for name, path in columns_in(fits, "labels").items():
-        values = read(fits, path, index).tolist()
-        words = [f"{shortened(name)} {shortened(value)}" for value in values]
-        if name != "session_index" and len(set(words)) == 1:
-            shared.append(words[0])
-        elif not names and name != "session_index" and len(set(words)) == len(index):
+        if name == "session_index":
+            continue
+        words = [f"{shortened(name)} {shortened(x)}" for x in read(fits, path, index).tolist()]
+        if len(set(words)) == 1:
+            if len(shared) < _MOST_LABELS and _identifies(name, fits.arrays[path][:]):
+                shared.append(words[0])
+        elif not names and len(set(words)) == len(index):
             names = words
-    return ", ".join(shared[:_MOST_LABELS]), names or [f"sequence {each}" for each in index]
+    return ", ".join(shared), names or [f"sequence {each}" for each in index]
+
+
+def _identifies(name: str, values: NDArray[Any]) -> bool:
+    """A label that never changes is more likely one of the task's settings."""
+    return name.lower().startswith(("subject", "session")) or bool((values != values[0]).any())

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_POINTS = 2000  # of a curve: more than any figure resolves
+LEGEND_ROWS = 7
 _MOST_MARKERS = 300  # responses drawn one by one; more become a rug
 _MOST_BANDS = 6  # beyond this many choices, only the correct one gets a band
 
@@ -23,7 +24,8 @@ _MOST_BANDS = 6  # beyond this many choices, only the correct one gets a band
 def plot_responses(fits: Fits, sequences: Sequences = 0, axes: "Axes | None" = None) -> "Axes":
     """A row of responses for each sequence, over the session's trials. Errors are hollow."""
     index, axes, count = chosen(fits, sequences), axes_or_new(axes), len(fits.choice_labels)
-    crowded = np.diff(fits.offsets)[index].sum() > _MOST_MARKERS
+    total = int(np.diff(fits.offsets)[index].sum())
+    crowded = total > _MOST_MARKERS
     for row, fit in enumerate(fits[each] for each in index):
         made, labels = fit.choices, fit.trial_labels
         trials = labels.session_trial if "session_trial" in labels else np.arange(len(made)) + 1
@@ -43,7 +45,8 @@ def plot_responses(fits: Fits, sequences: Sequences = 0, axes: "Axes | None" = N
                 markeredgewidth=0.4 if crowded else 1.0,
                 color=shade,
                 markerfacecolor="none" if wrong else shade,
-                rasterized=bool(crowded),
+                alpha=min(max(MOST_POINTS / total, 0.02), 1.0),  # a dense rug shows its density
+                rasterized=crowded,
             )
         if row:
             axes.axhline(row - 0.5, color=LIGHT_GREY, linewidth=0.8)
@@ -53,7 +56,8 @@ def plot_responses(fits: Fits, sequences: Sequences = 0, axes: "Axes | None" = N
     axes.tick_params(axis="y", length=0)
     hollow = " (errors are hollow)" * ("correct" in fits.arrays and not crowded)
     trial_axis(axes, f"Trial in the session{hollow}")
-    choice_legend(fits, axes, loc="upper left", bbox_to_anchor=(1, 1))
+    missed = any((fits[each].choices == MISSED).any() for each in index)
+    choice_legend(fits, axes, missed, loc="upper left", bbox_to_anchor=(1, 1))
     return axes
 
 
@@ -107,12 +111,15 @@ def plot_probability(
     return axes
 
 
-def choice_legend(fits: Fits, axes: "Axes", **place: Any) -> None:
+def choice_legend(fits: Fits, axes: "Axes", missed: bool = False, **place: Any) -> None:
     from matplotlib.lines import Line2D
 
     names = [literal(shortened(each)) for each in fits.choice_labels]
     keys = [Line2D([], [], color=colour(n), marker=marker(n), ms=4) for n in range(len(names))]
-    columns = -(-len(names) // 8)
+    if missed:
+        keys.append(Line2D([], [], color=GREY, marker="x", ms=4, linestyle=""))
+        names.append("missed")
+    columns = -(-len(names) // LEGEND_ROWS)
     options = {"fontsize": 8, "title_fontsize": 8, "frameon": False, "ncols": columns}
     axes.legend(keys, names, title="Choice", **options, **place)
 

@@ -10,7 +10,7 @@ from fastvb.errors import DataError, OutputError, whole_number
 from fastvb.fits import Fits
 from fastvb.io.outputs import PathLike, replacing
 from fastvb.reports.naming import session_names
-from fastvb.reports.panels import plot_probability, plot_responses, plot_state
+from fastvb.reports.panels import LEGEND_ROWS, plot_probability, plot_responses, plot_state
 from fastvb.reports.style import literal
 from fastvb.results import Status
 from fastvb.version import __version__
@@ -55,7 +55,8 @@ def plot(
     columns = -(-len(index) // blocks)
     heights = [max(1.5, 0.7 + 0.42 * len(index))] + [2.1] * _ROWS * blocks
     if figure is None:
-        figure = _new_figure((max(3.1 * columns, 6.5), sum(heights)), for_file=output is not None)
+        width = max(3.1 * columns, 6.5) + 0.8 * (len(fits.choice_labels) // LEGEND_ROWS)
+        figure = _new_figure((width, sum(heights)), for_file=output is not None)
     grid = figure.add_gridspec(len(heights), columns, height_ratios=heights)
     title, names = session_names(fits, index)
     shown = SessionAxes(plot_responses(fits, index, figure.add_subplot(grid[0, :])), [], [])
