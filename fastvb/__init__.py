@@ -13,6 +13,8 @@ from fastvb.reports.panels import plot_probability, plot_responses, plot_state
 from fastvb.reports.session_figure import plot
 from fastvb.results import Status
 from fastvb.settings import Settings
+from fastvb.studies.comparison import compare
+from fastvb.studies.recovery import recover, regenerate
 from fastvb.version import __version__
 
 __all__ = [
@@ -28,6 +30,7 @@ __all__ = [
     "Settings",
     "Status",
     "__version__",
+    "compare",
     "fit",
     "load",
     "load_data",
@@ -37,6 +40,8 @@ __all__ = [
     "plot_probability",
     "plot_responses",
     "plot_state",
+    "recover",
+    "regenerate",
     "report",
     "save_data",
     "simulate",

@@ -20,6 +20,8 @@ COMMANDS = {
     "summary": "show a result, or write it as a table with a row a sequence or a trial",
     "plot": "draw one session's responses, states and choice probabilities",
     "report": "write one HTML page about a fitted dataset",
+    "compare": "rank fits of the same data by their evidence",
+    "recover": "run a simulation study: can this design recover these parameters?",
 }
 REFUSED, INTERRUPTED = 1, 130
 TIDY_SECONDS = 1.2

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Collection, Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,13 +20,8 @@ def write_csv(
     parts: Iterable["pd.DataFrame"], path: PathLike, inputs: Iterable[Path], marks: Collection[str]
 ) -> None:
     """Write the parts as one table. It replaces only a table that has all the columns `marks`."""
-
-    def is_ours(existing: Path) -> bool:
-        with existing.open(encoding="utf-8-sig", errors="replace") as file:
-            return set(marks) <= set(next(csv.reader([file.readline(100_000)])))
-
     with (
-        replacing(path, inputs, is_ours) as draft,
+        replacing(path, inputs, partial(has_columns, marks=marks)) as draft,
         draft.open("w", encoding="utf-8", newline="") as file,
     ):
         for number, part in enumerate(parts):
@@ -35,6 +31,11 @@ def write_csv(
             safe.rename(columns=_as_text).to_csv(
                 file, index=False, header=number == 0, lineterminator="\r\n"
             )
+
+
+def has_columns(path: Path, marks: Collection[str]) -> bool:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return set(marks) <= set(next(csv.reader([file.readline(100_000)])))
 
 
 def _as_text(cell: Any) -> Any:

@@ -130,7 +130,7 @@ def file_store(path: PathLike, layout: Layout, restart: bool = False) -> Iterato
                 yield None
                 return
             if record.get("finished") and draft.exists() and draft.stat().st_size == record["size"]:
-                _check_same_run(record["identity"], layout.identity, folder)
+                check_same_run(record["identity"], layout.identity, folder)
             else:
                 worth_keeping = False
                 _start(draft, layout, journal)
@@ -165,7 +165,7 @@ def save(path: PathLike, layout: Layout, arrays: Mapping[str, Column]) -> None:
                 store.write(start, stop, piece)
 
 
-def _check_same_run(before: Mapping[str, Any], now: Mapping[str, Any], folder: Path) -> None:
+def check_same_run(before: Mapping[str, Any], now: Mapping[str, Any], folder: Path) -> None:
     changed = [key for key in {**now, **before} if before.get(key) != now.get(key)]
     if changed:
         names = [_NAMES.get(key, key) for key in changed if key != "arrays"] or changed

@@ -1,0 +1,23 @@
+"""fastvb compare"""
+
+import argparse
+from pathlib import Path
+
+from fastvb.cli.summary import SHOWN_ROWS
+from fastvb.studies.comparison import compare
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("fits", nargs="+", type=Path, metavar="FITS.h5", help="two or more")
+    parser.add_argument("-o", "--output", type=Path, metavar="TABLE.csv", help="a row a sequence")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    comparison = compare(arguments.fits)
+    if arguments.output:
+        comparison.save(arguments.output)
+        print(f"{comparison}\n\nWrote {arguments.output}.")
+        return
+    table = comparison.sequences.head(SHOWN_ROWS).loc[:, :"flagged"]
+    print(f"{comparison}\n\n{table.to_string(index=False, float_format='{:.2f}'.format)}")
+    print("\n-o TABLE.csv writes every sequence, with each fit's evidence.")

@@ -1,0 +1,1 @@
+"""Recovery studies, and the comparison of fits by their evidence."""

@@ -1,0 +1,162 @@
+"""`compare`: fits of the same data, ranked by their evidence."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastvb.errors import DataError
+from fastvb.fits import Fits, load
+from fastvb.io.csv_output import write_csv
+from fastvb.io.outputs import PathLike
+from fastvb.results import Status
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_BOUND = (
+    "Mean-field gives a lower bound on the evidence, looser for some models than for others. "
+    "Confirm a ranking with the structured method."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """`overall` has a row a fit, the best first; `sequences` has a row a sequence."""
+
+    overall: "pd.DataFrame"
+    sequences: "pd.DataFrame"
+    cautions: tuple[str, ...]
+    inputs: tuple[Path, ...]
+
+    def save(self, path: PathLike) -> None:
+        """Write `sequences` as CSV."""
+        write_csv([self.sequences], path, self.inputs, ("sequence", "best", "margin"))
+
+    def __repr__(self) -> str:
+        formats: Any = {"probability": "{:.3g}".format, "wins": "{:,.10g}".format}
+        table = self.overall.round({"wins": 1}).to_string(
+            index=False, float_format="{:,.2f}".format, formatters=formats, na_rep=""
+        )
+        return "\n\n".join([table, *self.cautions])
+
+
+def compare(*fits: Any) -> Comparison:
+    """Rank fits of the same data by the same method, overall and for each sequence.
+
+    fits: Fits or the paths of saved ones; one list of them; or one mapping from names to them.
+    """
+    named = _named(
+        fits[0] if len(fits) == 1 and isinstance(fits[0], Mapping | list | tuple) else fits
+    )
+    paths = {name: Path(each) for name, each in named.items() if not isinstance(each, Fits)}
+    with ExitStack() as stack:
+        opened = named | {name: stack.enter_context(load(path)) for name, path in paths.items()}
+        _check_comparable(opened)
+        evidence = np.column_stack([each.arrays["log_evidence"][:] for each in opened.values()])
+        first, sound = next(iter(opened.values())), np.isfinite(evidence).all(axis=1)
+        if not sound.any():
+            raise DataError("Every sequence has a failed fit; see `fastvb summary` for each file.")
+        overall = _overall(opened, evidence, sound)
+        cautions = [_BOUND] if first.settings.method == "meanfield" else []
+        if not sound.all():
+            cautions.append(
+                f"{(~sound).sum():,} of {len(sound):,} sequences have a failed fit, and are left "
+                "out of every total."
+            )
+        inputs = (*paths.values(), *(p for each in opened.values() for p in each.source.paths))
+        return Comparison(overall, _sequences(opened, evidence, sound), tuple(cautions), inputs)
+
+
+def shared_wins(evidence: NDArray[np.float64]) -> NDArray[np.float64]:
+    """How many rows each column leads. Ties are shared; a row with a failed fit has no winner."""
+    evidence = evidence[np.isfinite(evidence).all(axis=1)]
+    leads = evidence == evidence.max(axis=1, keepdims=True)
+    return (leads / leads.sum(axis=1, keepdims=True)).sum(axis=0)
+
+
+def _named(fits: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:
+    items = list(fits.values() if isinstance(fits, Mapping) else fits)
+    if len(items) < 2:
+        raise DataError("A comparison needs at least two fits.")
+    for each in items:
+        if not isinstance(each, Fits | str | os.PathLike):
+            raise DataError(f"Cannot compare a {type(each).__name__}; give Fits or their paths.")
+    names = [f"fit {n}" if isinstance(each, Fits) else str(each) for n, each in enumerate(items)]
+    if isinstance(fits, Mapping):
+        names = list(map(str, fits))
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise DataError(f"{repeated[0]} is given twice; name each fit once.")
+    return dict(zip(names, items, strict=True))
+
+
+def _check_comparable(fits: Mapping[str, Fits]) -> None:
+    (base, first), *others = fits.items()
+    digest = first.source.digest()
+    for name, other in others:
+        if other.settings.method != first.settings.method:
+            raise DataError(
+                f"{base} was fitted by {first.settings.method} and {name} by "
+                f"{other.settings.method}, whose evidences are not comparable. Use one --method."
+            )
+        if other.source.digest() != digest:
+            sizes = [f"{len(f):,} sequences and {f.offsets[-1]:,} trials" for f in (first, other)]
+            how = " against ".join(sizes)
+            if sizes[0] == sizes[1]:
+                how = "their choices, order or correct choices differ"
+            raise DataError(
+                f"{base} and {name} are fits of different data ({how}). Fit the same input with "
+                "the same options, changing only the model."
+            )
+    for name, each in fits.items():
+        if each.settings.method == "em" or "log_evidence" not in each.arrays:
+            raise DataError(f"{name} holds no evidence; fit it with --method structured.")
+
+
+def _overall(
+    fits: Mapping[str, Fits], evidence: NDArray[np.float64], sound: NDArray[np.bool_]
+) -> "pd.DataFrame":
+    import pandas as pd
+
+    usable = evidence[sound]
+    totals = usable.sum(axis=0)
+    differences = usable - usable[:, [totals.argmax()]]
+    weights = np.exp(totals - totals.max())
+    errors = [each.arrays.get("log_evidence_error") for each in fits.values()]
+    table = pd.DataFrame(
+        {
+            "fit": list(fits),
+            "log_evidence": totals,
+            "mcse": [np.nan if each is None else np.linalg.norm(each[:][sound]) for each in errors],
+            "difference": totals - totals.max(),
+            "difference_se": pd.DataFrame(differences).std() * np.sqrt(len(usable)),
+            "probability": weights / weights.sum(),
+            "wins": shared_wins(usable),
+            "flagged": [
+                len(each) - each.status_counts().get(Status.OK, 0) for each in fits.values()
+            ],
+            "failed": (~np.isfinite(evidence)).sum(axis=0),
+        }
+    )
+    return table.sort_values("log_evidence", ascending=False, kind="stable", ignore_index=True)
+
+
+def _sequences(
+    fits: Mapping[str, Fits], evidence: NDArray[np.float64], sound: NDArray[np.bool_]
+) -> "pd.DataFrame":
+    import pandas as pd
+
+    ordered = np.sort(evidence, axis=1)
+    margin = np.where(sound, ordered[:, -1] - ordered[:, -2], np.nan)
+    columns = {
+        "best": np.where(margin > 0, np.array(list(fits), object)[evidence.argmax(axis=1)], None),
+        "margin": margin,
+        "flagged": np.any([each.arrays["status"][:] != Status.OK for each in fits.values()], 0),
+        **{f"log_evidence_{name}": each for name, each in zip(fits, evidence.T, strict=True)},
+    }
+    return pd.DataFrame(next(iter(fits.values())).label_columns(columns) | columns)

@@ -1,0 +1,140 @@
+"""The figures of a study's report."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from fastvb.reports import style
+from fastvb.studies.tables import RankCurve
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Pairs = Mapping[str, tuple[Any, Any]]  # each quantity's true and recovered values
+_LOGARITHMIC = ("precision",)
+_SHOWN = (0.005, 0.995)  # a few far values would squeeze all the others into a corner
+_DASHES = {"structured": "-", "meanfield": "--"}
+_PANEL, _LEGEND_ROW = (2.7, 2.3), 0.22  # inches
+
+
+def recovered(samples: Mapping[str, Pairs]) -> "Figure":
+    """A panel a quantity, and a colour a method."""
+    names = list(next(iter(samples.values())))
+    figure, panels = _panels(names, "true", "recovered")
+    for axes, name in zip(panels, names, strict=True):
+        scale = np.log10 if name in _LOGARITHMIC else np.asarray
+        if name in _LOGARITHMIC:
+            axes.set_title(f"log10 {name}", fontsize=10, y=1)
+        values = scale(np.concatenate([each for pairs in samples.values() for each in pairs[name]]))
+        low, high = np.quantile(values[np.isfinite(values)], _SHOWN)
+        limits = np.array([low, high]) + np.array([-0.05, 0.05]) * (high - low or 1)
+        axes.plot(limits, limits, color=style.GREY, linewidth=0.8)
+        for number, (method, pairs) in enumerate(samples.items()):
+            look = {"color": style.colour(number), "marker": style.marker(number), "mew": 0}
+            axes.plot(*map(scale, pairs[name]), ls="", ms=2.5, alpha=0.45, label=method, **look)
+        axes.set(xlim=limits, ylim=limits)
+    return _finished(figure, panels, markerscale=3)
+
+
+def against_grid(
+    rows: pd.DataFrame, score: str, key: str, others: Sequence[str], goal: float
+) -> "Figure":
+    """A score against one grid key, with a line for each method and value of the `others`."""
+    names, values = list(rows["quantity"].unique()), list(rows[key].unique())
+    if pd.api.types.is_numeric_dtype(rows[key]):
+        values.sort()
+    figure, panels = _panels(names, key, score)
+    series = list(rows.groupby(["method", *others], sort=False))
+    for axes, name in zip(panels, names, strict=True):
+        axes.axhline(goal, color=style.GREY, linewidth=0.8)
+        for number, ((method, *rest), own) in enumerate(series):
+            own = own[own["quantity"] == name]
+            places = np.array([values.index(value) for value in own[key]], int)
+            mean, error = (own[n].to_numpy()[places.argsort()] for n in (score, f"{score}_mcse"))
+            look = _look(number, str(method), dict(zip(others, rest, strict=True)))
+            axes.plot(places := np.sort(places), mean, marker=style.marker(number), ms=4, **look)
+            axes.vlines(places, mean - 2 * error, mean + 2 * error, look["color"], linewidth=1)
+        step, short = -(-len(values) // 6), all(len(str(each)) < 8 for each in values)
+        ticks = [style.literal(each) if short else f"#{n + 1}" for n, each in enumerate(values)]
+        axes.set_xticks(range(0, len(values), step), ticks[::step])
+        axes.set_xlim(-0.3, len(values) - 0.7)
+    return _finished(figure, panels)
+
+
+def rank_curves(curves: Sequence[RankCurve]) -> "Figure":
+    """A panel a quantity, and a line a cell."""
+    names = list(dict.fromkeys(each.quantity for each in curves))
+    cells = list(dict.fromkeys(each.run.cell.number for each in curves))
+    figure, panels = _panels(names, "rank, as a share of the draws", "excess cumulative share")
+    for axes, name in zip(panels, names, strict=True):
+        own = [each for each in curves if each.quantity == name]
+        shares = np.linspace(0, 1, len(own[0].excess) + 1)
+        widest = max(own, key=lambda each: each.upper.max())
+        edges = np.append(0, widest.lower), np.append(0, widest.upper)
+        axes.fill_between(shares, *edges, color=style.LIGHT_GREY, linewidth=0)
+        for each in own:
+            cell = each.run.cell
+            look = _look(cells.index(cell.number), each.run.settings.method, cell.labels)
+            axes.plot(shares, np.append(0, each.excess), **look)
+    return _finished(figure, panels)
+
+
+def matrices(tables: Mapping[str, pd.DataFrame], signed: bool) -> "Figure":
+    """Each table as a heat map with its numbers: correlations if `signed`, or else shares."""
+    size = max(len(table) for table in tables.values())
+    side = 1.8 + 0.5 * size
+    figure, grid = style.new_figure(1, len(tables), (side + 0.3, side))
+    colours, low = (style.DIVERGING, -1) if signed else (style.SEQUENTIAL, 0)
+    for axes, (title, table) in zip(grid.flat, tables.items(), strict=True):
+        axes.imshow(table.to_numpy(float), cmap=colours, vmin=low, vmax=1)
+        labels = [style.literal(name)[:24] for name in table.columns]
+        axes.set_xticks(range(len(table)), labels, rotation=35, ha="right", rotation_mode="anchor")
+        axes.set_yticks(range(len(table)), labels)
+        axes.set(xlabel=table.columns.name, ylabel=table.index.name)
+        axes.set_title(title, fontsize=10, y=1)
+        for (row, column), value in np.ndenumerate(table.to_numpy(float)):
+            look = {"color": "white" if abs(value) > 0.6 else "black", "in_layout": False}
+            text = f"{value:z.2f}" if np.isfinite(value) else "–"
+            axes.text(column, row, text, ha="center", va="center", fontsize=8, **look)
+    return figure
+
+
+def _look(number: int, method: str, labels: Mapping[str, Any]) -> dict[str, Any]:
+    text = ", ".join([method, *(f"{key} = {value}" for key, value in labels.items())])
+    dashes = _DASHES.get(method, ":")
+    return {"color": style.colour(number), "ls": dashes, "lw": 1.3, "label": style.literal(text)}
+
+
+def _panels(names: Sequence[str], across: str, up: str) -> tuple["Figure", list[Any]]:
+    figure, panels = style.new_panels(len(names), panel=_PANEL)
+    figure.set_layout_engine(None)  # measuring the labels would double the time of a report
+    figure.supxlabel(across, fontsize=10, y=0.08 / figure.get_figheight())
+    figure.supylabel(up, fontsize=10, x=0.08 / figure.get_figwidth())
+    for axes, name in zip(panels, names, strict=True):
+        axes.set_title(name, fontsize=10, y=1)
+        axes.locator_params(nbins=4)
+    return figure, panels
+
+
+def _finished(figure: "Figure", panels: Sequence[Any], **options: Any) -> "Figure":
+    """Add one legend above the panels, and set the margins in inches."""
+    lines = {line.get_label(): line for axes in panels for line in axes.lines}
+    lines = {label: line for label, line in lines.items() if not label.startswith("_")}
+    width = figure.get_figwidth()
+    columns = max(1, int(width / (0.8 + 0.07 * max(map(len, lines)))))
+    top = 0.4 + _LEGEND_ROW * -(-len(lines) // columns)
+    figure.set_figheight(height := figure.get_figheight() + top)
+    figure.legend(
+        handles=lines.values(),
+        loc="upper center",
+        ncols=columns,
+        frameon=False,
+        fontsize=9,
+        **options,
+    )
+    figure.subplots_adjust(
+        0.8 / width, 0.6 / height, 1 - 0.15 / width, 1 - top / height, 0.28, 0.35
+    )
+    return figure

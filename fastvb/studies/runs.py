@@ -1,0 +1,197 @@
+"""The jobs of a study. Each simulates one cell's replicates, fits them and fills one HDF5 file."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from fastvb.batch.running import Job
+from fastvb.data import Dataset
+from fastvb.inference.fitting import fit_arrays
+from fastvb.inference.packing import choices_of
+from fastvb.io.checks import numbered, offsets_of
+from fastvb.io.layout import Layout
+from fastvb.io.source import Source
+from fastvb.results import STATISTICS, Arrays, Field, result_fields
+from fastvb.settings import Settings
+from fastvb.studies.design import Cell, Models, Schedule, Study
+from fastvb.studies.folder import KIND
+from fastvb.studies.ranks import RANKED, choose_probes, ranks_of
+from fastvb.studies.scores import TERMS, summed_terms
+from fastvb.studies.truth import TRUE_FIELDS, Quantity, quantities_of, simulate_replicates
+
+CHUNK_BYTES = 12 << 20  # of per-trial arrays, which are scored and dropped
+ESTIMATES = ("mean", "lower", "upper")
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a worker needs besides a Schedule. A subclass says what becomes of a chunk of data."""
+
+    cell: Cell
+    settings: Settings
+
+    @property
+    def models(self) -> Models:
+        return self.cell.models
+
+    @property
+    def name(self) -> str:
+        return f"cell-{self.cell.number}-{self.settings.method}"
+
+    @property
+    def fields(self) -> dict[str, Field]:
+        raise NotImplementedError
+
+    def attributes(self) -> dict[str, Any]:
+        """What decides the values, besides the design and the settings."""
+        raise NotImplementedError
+
+    def analyse(self, data: Dataset, first: int) -> Arrays:
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        return f"{self.cell}, {self.settings.method}"
+
+    def simulate(self, schedule: Schedule) -> Dataset:
+        return simulate_replicates(self.models, self.cell.correct, self.settings, schedule)
+
+    def compute(self, schedule: Schedule) -> Arrays:
+        trial_bytes = 40 * choices_of(self.models.fitted) + 4 * self.settings.draws + 48
+        chunks = schedule.split(CHUNK_BYTES // trial_bytes)
+        parts = [self.analyse(self.simulate(chunk), chunk.first) for chunk in chunks]
+        return {name: np.concatenate([part[name] for part in parts]) for name in self.fields}
+
+    def job(self, study: Study) -> Job:
+        cell = self.cell
+
+        def task(start: int, stop: int) -> Callable[[], Arrays]:
+            return partial(self.compute, study.schedule(cell, start, stop))
+
+        offsets = offsets_of(study.lengths(cell, 0, study.replicates), "trials")
+        source = Source(offsets, numbered(choices_of(self.models.fitted)), {}, study.paths)
+        attributes = {
+            "truth_model": json.dumps(self.models.truth.to_dict()),
+            **self.attributes(),
+            **asdict(self.settings),
+            "missed": study.template_digest or cell.missed,
+            "correct": cell.correct,
+        }
+        known = {name: value for name, value in attributes.items() if value is not None}
+        return Job(Layout(KIND, source, self.fields, known), task)
+
+
+@dataclass(frozen=True)
+class RecoveryRun(Run):
+    """Keeps each replicate's estimates, true values and ranks, and its curves' summed errors."""
+
+    @cached_property
+    def quantities(self) -> list[Quantity]:
+        return quantities_of(self.models.fitted, self.cell.correct)
+
+    @property
+    def ranked(self) -> list[str]:
+        """Ranks are uniform only if the truth is drawn from the fitted prior."""
+        if not self.settings.draws or self.models.truth != self.models.fitted:
+            return []
+        learned = {each.name for each in self.quantities} | {"log_likelihood"}
+        return [name for name in RANKED if name in learned]
+
+    @property
+    def fit_settings(self) -> Settings:
+        return replace(self.settings, keep="all", draws=self.settings.draws * bool(self.ranked))
+
+    @cached_property
+    def fields(self) -> dict[str, Field]:
+        scalar, keep_all = Field("sequence"), self.settings.keep == "all"
+        results = result_fields(self.fit_settings, self.cell.correct is not None)
+        fields: dict[str, Field] = {
+            n: results[n] for n in ("status", "log_evidence", "learning_trial") if n in results
+        }
+        fields |= {"probe/trial": Field("sequence", dtype=np.int32)}
+        fields |= {"probe/choice": Field("sequence", dtype=np.int8)}
+        for each in self.quantities:
+            if keep_all or not each.per_trial:
+                paths = (f"{each.source}/{statistic}" for statistic in STATISTICS)
+                fields |= {path: results[path] for path in paths if path in results}
+                fields[f"truth/{each.source}"] = TRUE_FIELDS[each.source]
+            if each.per_trial:
+                fields |= {f"sums/{each.name}/{term}": scalar for term in TERMS}
+                fields |= {f"probe/{each.source}/{what}": scalar for what in ("truth", "mean")}
+        fields |= {f"ranks/{name}": Field("sequence", dtype=np.int16) for name in self.ranked}
+        return fields | ({"choices": Field("trial", dtype=np.int8)} if keep_all else {})
+
+    def attributes(self) -> dict[str, Any]:
+        return {"model": json.dumps(self.models.fitted.to_dict())}
+
+    def fit(self, data: Dataset, first: int) -> Arrays:
+        return fit_arrays(data, self.models.fitted, self.fit_settings, first, 1)
+
+    def analyse(self, data: Dataset, first: int) -> Arrays:
+        fit, probes = self.fit(data, first), choose_probes(data, self.settings.seed, first)
+        found = {**fit, **{f"truth/{name}": values for name, values in data.truth.items()}}
+        found |= {"choices": data.choices, "probe/choice": probes.choice}
+        found["probe/trial"] = probes.trial - data.offsets[:-1] + 1
+        for each in (each for each in self.quantities if each.per_trial):
+            source = each.source
+            arrays = [data.truth[source], *(fit[f"{source}/{name}"] for name in ESTIMATES)]
+            truth, mean, lower, upper = (each.of(values).ravel() for values in arrays)
+            starts = data.offsets[:-1] * max(1, len(each.choices))
+            sums = summed_terms(truth, mean, lower, upper, starts, source == "probability")
+            found |= {f"sums/{each.name}/{term}": sums[:, i] for i, term in enumerate(TERMS)}
+            at = (probes.trial, probes.choice) if each.choices else probes.trial
+            found[f"probe/{source}/truth"] = arrays[0][at]
+            found[f"probe/{source}/mean"] = arrays[1][at]
+        if self.ranked:
+            ranks = ranks_of(data, fit, probes, self.ranked)
+            found |= {f"ranks/{name}": values for name, values in ranks.items()}
+        return {name: found[name] for name in self.fields}
+
+
+@dataclass(frozen=True)
+class CandidateRun(Run):
+    """Keeps every candidate's evidence for data that one of them generates."""
+
+    generating: str
+
+    @property
+    def models(self) -> Models:
+        return self.cell.candidates[self.generating]
+
+    @property
+    def name(self) -> str:
+        return f"{super().name}-from-{list(self.cell.candidates).index(self.generating)}"
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}, data from {self.generating}"
+
+    @property
+    def fields(self) -> dict[str, Field]:
+        results = result_fields(self.settings, False)
+        return {
+            f"candidate_{number}/{name}": results[name]
+            for number in range(len(self.cell.candidates))
+            for name in ("log_evidence", "status")
+        }
+
+    def attributes(self) -> dict[str, Any]:
+        fitted = {name: each.fitted.to_dict() for name, each in self.cell.candidates.items()}
+        return {"candidates": json.dumps(fitted)}
+
+    def analyse(self, data: Dataset, first: int) -> Arrays:
+        found: Arrays = {}
+        for number, candidate in enumerate(self.cell.candidates.values()):
+            fit = fit_arrays(data, candidate.fitted, self.settings, first, 1)
+            found |= {f"candidate_{number}/{name}": values for name, values in fit.items()}
+        return {name: found[name] for name in self.fields}
+
+
+def runs_of(study: Study) -> Iterator[Run]:
+    for cell in study.cells:
+        for settings in study.methods.values():
+            yield RecoveryRun(cell, settings)
+            for name in cell.candidates:
+                yield CandidateRun(cell, replace(settings, keep="parameters", draws=0), name)
