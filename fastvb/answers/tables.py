@@ -25,7 +25,7 @@ def by_sequence(fits: Fitted, index: Indices) -> "pd.DataFrame":
     if "learning_trial" in fits.arrays:
         columns["outcome"] = outcomes(read(fits, "learning_trial", index), status)
     columns |= _results(fits, index, "sequence")
-    return _frame({"sequence": index}, _labels(fits, "labels", index), columns)
+    return labelled_frame({"sequence": index}, labels_of(fits, "labels", index), columns)
 
 
 def by_trial(fits: Fitted, index: Indices) -> "pd.DataFrame":
@@ -37,7 +37,7 @@ def by_trial(fits: Fitted, index: Indices) -> "pd.DataFrame":
         "sequence": np.repeat(index, lengths),
         "sequence_trial": positions(np.concatenate([[0], np.cumsum(lengths)])),
     }
-    labels = [(name, np.repeat(each, lengths)) for name, each in _labels(fits, "labels", index)]
+    labels = [(name, np.repeat(each, lengths)) for name, each in labels_of(fits, "labels", index)]
     columns: dict[str, Any] = {"choice": _named(fits, made)}
     if "correct" in fits.arrays:
         correct = np.repeat(read(fits, "correct", index), lengths)
@@ -49,7 +49,7 @@ def by_trial(fits: Fitted, index: Indices) -> "pd.DataFrame":
             if path.startswith("probability/"):
                 values = read(fits, path, index)[np.arange(len(made)), correct]
                 columns[f"p_correct_{path.partition('/')[2]}"] = values
-    return _frame(keys, labels + _labels(fits, "trial_labels", index), columns)
+    return labelled_frame(keys, labels + labels_of(fits, "trial_labels", index), columns)
 
 
 def flat_name(path: str) -> str:
@@ -67,7 +67,7 @@ def _named(fits: Fitted, choices: Any) -> Any:
     return np.array([*fits.source.choice_labels, None], object)[choices]  # a miss takes the last
 
 
-def _labels(fits: Fitted, group: str, index: Indices) -> list[tuple[str, Any]]:
+def labels_of(fits: Fitted, group: str, index: Indices) -> list[tuple[str, Any]]:
     return [(name, read(fits, path, index)) for name, path in columns_in(fits, group).items()]
 
 
@@ -83,7 +83,7 @@ def _results(fits: Fitted, index: Indices, per: str) -> dict[str, Any]:
     return columns
 
 
-def _frame(
+def labelled_frame(
     keys: dict[str, Any], labels: Iterable[tuple[str, Any]], columns: Mapping[str, Any]
 ) -> "pd.DataFrame":
     import pandas as pd

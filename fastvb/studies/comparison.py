@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastvb.answers.tables import labelled_frame, labels_of
 from fastvb.errors import DataError
 from fastvb.fits import Fits, load
 from fastvb.io.csv_output import write_csv
@@ -149,8 +150,6 @@ def _overall(
 def _sequences(
     fits: Mapping[str, Fits], evidence: NDArray[np.float64], sound: NDArray[np.bool_]
 ) -> "pd.DataFrame":
-    import pandas as pd
-
     ordered = np.sort(evidence, axis=1)
     margin = np.where(sound, ordered[:, -1] - ordered[:, -2], np.nan)
     columns = {
@@ -159,4 +158,5 @@ def _sequences(
         "flagged": np.any([each.arrays["status"][:] != Status.OK for each in fits.values()], 0),
         **{f"log_evidence_{name}": each for name, each in zip(fits, evidence.T, strict=True)},
     }
-    return pd.DataFrame(next(iter(fits.values())).label_columns(columns) | columns)
+    first, index = next(iter(fits.values())), np.arange(len(evidence))
+    return labelled_frame({"sequence": index}, labels_of(first, "labels", index), columns)

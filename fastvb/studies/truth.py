@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fastvb.data import Dataset
 from fastvb.inference.marginals import prior_moments
 from fastvb.inference.options import chance_level
-from fastvb.inference.packing import choices_of, pack_priors, parameter_columns
+from fastvb.inference.packing import choices_of, pack_priors, pack_sequences, parameter_columns
 from fastvb.inference.simulation import simulate_arrays
 from fastvb.model import Model
 from fastvb.results import QUANTITIES, TRUTH_FIELDS, Field
@@ -41,8 +41,9 @@ class Quantity(NamedTuple):
 def quantities_of(model: Model, correct: int | None) -> list[Quantity]:
     """Everything that the model learns. What it fixes would be covered trivially, or never."""
     count = choices_of(model)
-    known = np.array([-1 if correct is None else correct], np.int8)
-    learned = prior_moments(pack_priors(model), known)[1][0] > 0
+    known = None if correct is None else np.array([correct], np.int8)
+    one = pack_sequences(Dataset(np.zeros(1, np.int8), np.arange(2), (), known), 0, 0)
+    learned = prior_moments(pack_priors(model), one)[1][0] > 0
     free = {name: learned[column] for name, column in parameter_columns(count).items()}
     free["logit_step"] = np.full(count, free["slope"].any() or free["precision"])
     found = []
