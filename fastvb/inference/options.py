@@ -12,7 +12,6 @@ from fastvb.kernels.layout import INITIAL, SLOPES, Options
 from fastvb.settings import Settings
 
 EFFECTIVE_DRAWS = 180.0  # at effort 1
-_SUMMARY_DRAWS = 32
 # Shares of the excluded probability that go below the interval; an HPD is the narrowest.
 _SPLITS = {"equal": [0.5], "hpd": [0.5, 0.001, 0.1, 0.2, 0.35, 0.65, 0.8, 0.9, 0.999]}
 
@@ -39,7 +38,24 @@ def fixed_noise(seed: int, draws: int, parameters: int) -> NDArray[np.float32]:
             :, INITIAL + 1 :
         ]
     noise /= np.sqrt(np.mean(noise**2, axis=0)) + 1e-30
-    return np.concatenate([noise, -noise], dtype=np.float32)
+    return _with_mirror_images(noise)
+
+
+def summary_noise(seed: int, draws: int, parameters: int) -> NDArray[np.float32]:
+    """At least `draws` antithetic draws with exactly the standard normal's covariance.
+
+    Every lane has the same ones, so that the probabilities' bands are smooth over the trials.
+    """
+    used = [INITIAL, *range(SLOPES, parameters)]
+    half = max(draws // 2, len(used) + 1)
+    noise = np.zeros((half, parameters, WIDTH))
+    columns = np.linalg.qr(np.random.default_rng(seed).normal(size=(half, len(used))))[0]
+    noise[:, used] = math.sqrt(half) * columns[..., None]
+    return _with_mirror_images(noise)
+
+
+def _with_mirror_images(noise: NDArray[np.float64]) -> NDArray[np.float32]:
+    return np.stack([noise, -noise], axis=1, dtype=np.float32).reshape(-1, *noise.shape[1:])
 
 
 @lru_cache(maxsize=16)
@@ -48,19 +64,18 @@ def pack_options(settings: Settings, choices: int) -> Options:
     shares = np.column_stack([below, below + settings.level])
     scores = np.vectorize(NormalDist().inv_cdf)(shares)
     chance, parameters = chance_level(settings, choices), SLOPES + 2 * choices
-    counts = (settings.moment_draws, max(settings.moment_draws, _SUMMARY_DRAWS))
-    noise, summary_noise = (
-        fixed_noise(settings.seed, count, parameters)
+    sweeping, summarising = (
+        make(settings.seed, settings.moment_draws, parameters)
         if settings.method == "meanfield"
         else np.empty((0, 0, 0), np.float32)
-        for count in counts
+        for make in (fixed_noise, summary_noise)
     )
     return Options(
         settings.keep == "all",
         math.log(chance / (1 - chance)),
         settings.effort,
         EFFECTIVE_DRAWS * settings.effort,
-        noise,
-        summary_noise,
+        sweeping,
+        summarising,
         np.hstack([scores, shares]),
     )

@@ -18,8 +18,8 @@ def predict(
 @equation
 def update(mean: Lanes, variance: Lanes, pull: Lanes, curvature: Lanes) -> tuple[Lanes, Lanes]:
     """Multiply by a site. The information form is safe at curvature 0 and at variance 0."""
-    shrink = 1 / (1 + variance * curvature)
-    return (mean + variance * pull) * shrink, variance * shrink
+    variance = variance / (1 + variance * curvature)
+    return mean * (1 - variance * curvature) + variance * pull, variance
 
 
 @equation

@@ -50,7 +50,8 @@ def take_moments(q: Posterior, thetas: Array, chosen: Array, out: Moments) -> No
             probability[choice] = spread(0)
         for draw in range(len(thetas)):
             theta = thetas[draw]
-            x = means[block] + sds[block] * theta[INITIAL]
+            offset = sds[block] * theta[INITIAL]
+            x = means[block] + offset
             scale, origin = softmax(theta, x, terms), _chosen_slope(theta, made, count)
             first, second = spread(0), spread(0)
             for choice in range(count):
@@ -59,14 +60,17 @@ def take_moments(q: Posterior, thetas: Array, chosen: Array, out: Moments) -> No
                 second += d * p * d
                 weighted = weight * p
                 probability[choice] += weighted
-                w, r = weighted - weighted * p, where(made == choice, share, 0) - weighted
-                sums[choice, RX] += r * x
-                sums[choice, R] += r
+                w = weighted - weighted * p
+                sums[choice, RX] -= weighted * offset
                 sums[choice, WXX] += w * x * x
                 sums[choice, WX] += w * x
                 sums[choice, W] += w
             gradient -= first
             curvature += second - first * first
+        for choice in range(count):
+            residual = where(made == choice, 1, 0) - probability[choice]
+            sums[choice, R] += residual
+            sums[choice, RX] += residual * means[block]
         as_lanes(out.gradient)[block] = weight * gradient
         as_lanes(out.curvature)[block] = weight * max(curvature, 0)
 

@@ -12,6 +12,7 @@ from fastvb.kernels.layout import (
     PRIOR_MEAN,
     PRIOR_SD,
     RETENTION,
+    SLOPES,
     padded,
 )
 
@@ -104,11 +105,11 @@ def pair_divergence(q: Posterior, prior: Array, row: int) -> float:
 
 @kernel
 def draw_parameters(q: Posterior, noise: Array, thetas: Array) -> None:
-    """Overwrite Lanes thetas (draws, parameters) from q, leaving the state's noise in INITIAL."""
+    """Overwrite Lanes thetas (draws, parameters) with pairs from q, and the state's noise in INITIAL."""
     normals = as_lanes(noise)
     for draw in range(len(normals)):
         thetas[draw, INITIAL] = normals[draw, INITIAL, 0]
-        for row in range(RETENTION, len(q.centre)):
+        for row in range(SLOPES, len(q.centre)):
             own, shared = normals[draw, row, 0], normals[draw, row - 1, 0]
             thetas[draw, row] = q.centre[row] + q.spread[row] * own + q.lean[row] * shared
 

@@ -23,8 +23,9 @@ from fastvb.kernels.meanfield.pairs import update_pairs
 from fastvb.kernels.meanfield.posterior import Posterior, draw_parameters, set_units, view_posterior
 from fastvb.kernels.meanfield.states import filter_states, smooth_states, update_transition
 
-TOLERANCE = 1e-3  # the largest change in a sweep, in posterior sd
-MAX_SWEEPS = 1000
+TOLERANCE = 2e-3  # the largest change in a sweep, in posterior sd
+MAX_SWEEPS = 2000
+_ROUGH_SWEEPS = 3  # made with one pair of draws, and not extrapolated
 _LONGEST_STEP = 3.0  # in posterior sd, or in logits
 
 
@@ -90,8 +91,9 @@ def converge(
         if sweep > 1:
             ridges.shift_states(q, prior)
             ridges.scale_states(q, prior)
-        draw_parameters(q, noise, thetas)
-        take_moments(q, thetas, chosen, moments)
+        draws = len(noise) if sweep > _ROUGH_SWEEPS else 2
+        draw_parameters(q, noise[:draws], thetas)
+        take_moments(q, thetas[:draws], chosen, moments)
         if sweep > 1:
             update_pairs(q, prior, moments, matrix, step)
             anticipate_pairs(q, step, chosen, moments)
@@ -106,7 +108,7 @@ def converge(
         change = anderson.remember(history, remembered, before, point, weights)
         if math.isnan(change):
             return status.FAILED, sweep
-        if change < TOLERANCE and sweep > 1:
+        if change < TOLERANCE and sweep > _ROUGH_SWEEPS:
             return status.OK, sweep
         best, stalled = (change, 0) if change < best else (best, stalled + 1)
         if stalled > 12:
@@ -116,7 +118,7 @@ def converge(
                 math.inf,
                 0,
             )
-        elif sweep > 2 and share == 1 and sweep < MAX_SWEEPS:
+        elif sweep > _ROUGH_SWEEPS and share == 1 and sweep < MAX_SWEEPS:
             useful = anderson.extrapolate(
                 history, remembered, weights, damping, _LONGEST_STEP, point
             )
