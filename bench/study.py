@@ -26,8 +26,12 @@ def speed(folder: Path, method: str, replicates: int, threads: int | None) -> No
     datasets = [fastvb.simulate(sessions=replicates, trials=each, **how) for each in LENGTHS]
     fits = sum(best(partial(fastvb.fit, data, method=method, **how)) for data in datasets)
     print(f"{method}, {replicates:,} replicates of {LENGTHS} trials: fits alone {fits:.2f} s")
-    for name, report in ("tables only", False), ("with the report", True):
-        seconds = best(partial(fastvb.recover, study, folder, report=report, restart=True, **how))
+    for name, keys, report in (
+        ("no rank checks, no report", study | {"settings": {"draws": 0}}, False),
+        ("no report", study, False),
+        ("whole", study, True),
+    ):
+        seconds = best(partial(fastvb.recover, keys, folder, report=report, restart=True, **how))
         print(f"  study, {name}: {seconds:.2f} s, {seconds / fits:.2f} times the fits")
 
 
