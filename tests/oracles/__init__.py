@@ -1,0 +1,1 @@
+"""Slow, obvious versions of the mathematics. They share no code with the engine."""
