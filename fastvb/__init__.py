@@ -4,9 +4,11 @@ from fastvb.batch.fitting import fit
 from fastvb.batch.simulation import simulate
 from fastvb.data import Dataset
 from fastvb.errors import DataError, FastvbError, ModelError, OutputError
+from fastvb.extensions import Coupling, Covariate, Days, Signal, Stimuli
 from fastvb.fits import Fits, load
 from fastvb.io.data_file import load_data, save_data
-from fastvb.model import Gamma, Model, Normal
+from fastvb.model import Model
+from fastvb.priors import Gamma, Normal
 from fastvb.reports.dataset_panels import plot_average, plot_learning_trials
 from fastvb.reports.dataset_report import report
 from fastvb.reports.panels import plot_probability, plot_responses, plot_state
@@ -18,8 +20,11 @@ from fastvb.studies.recovery import recover, regenerate
 from fastvb.version import __version__
 
 __all__ = [
+    "Coupling",
+    "Covariate",
     "DataError",
     "Dataset",
+    "Days",
     "FastvbError",
     "Fits",
     "Gamma",
@@ -28,7 +33,9 @@ __all__ = [
     "Normal",
     "OutputError",
     "Settings",
+    "Signal",
     "Status",
+    "Stimuli",
     "__version__",
     "compare",
     "fit",

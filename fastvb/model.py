@@ -6,30 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from fastvb.errors import ModelError, finite_number, suggest, whole_number
+from fastvb.errors import ModelError, suggest, whole_number
+from fastvb.extensions import Coupling, Covariate, Days, Signal, Stimuli, checked_extensions
+from fastvb.priors import (
+    Gamma,
+    Normal,
+    Values,
+    checked_normal,
+    checked_numbers,
+    checked_precision,
+    mean_and_sd,
+)
 
 MAX_CHOICES = 64
-# The kernels work in float32, which cannot hold squares of values far outside this range.
-LARGEST, SMALLEST = 1e6, 1e-6
-
-Values = float | Sequence[float]
-
-
-@dataclass(frozen=True)
-class Normal:
-    """A normal prior; sd 0 fixes the value. For slopes and intercepts, lists go by choice."""
-
-    mean: Values = 0.0
-    sd: Values = 1.0
-
-
-@dataclass(frozen=True)
-class Gamma:
-    """A gamma prior, with mean shape / rate."""
-
-    shape: float
-    rate: float
-
+STATES = ("scalar", "per_choice", "per_stimulus")
 
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {
@@ -50,24 +40,37 @@ class Model:
     correct choice, where that is known; it has a default only if `slope` and `reference` are left
     out. `choice_correlation` is the prior's between a slope and its intercept, and
     `transition_correlation` between retention and drift.
+
+    `states` "per_choice" or "per_stimulus" makes the state a vector, with every slope 1. The last
+    five fields are the richer models of `fastvb.extensions`.
     """
 
     choices: int | None = None
     reference: int | None = None
-    precision: Gamma | float = Gamma(1.0, 0.05)
+    precision: Gamma | float = Gamma(1.0, 0.2)
     slope: Normal | Values | None = None
     correct_slope: Normal | float | None = None
     intercept: Normal | Values = Normal(0.0, 1.0)
-    initial: Normal | float = Normal(0.0, 1.0)
+    initial: Normal | float = Normal(0.0, 0.5)
     retention: Normal | float = 1.0
     drift: Normal | float = 0.0
     choice_correlation: Values = 0.0
     transition_correlation: float = 0.0
     states: str = "scalar"
+    stimuli: Stimuli | None = None
+    coupling: Coupling | None = None
+    days: Days | None = None
+    covariates: Sequence[Covariate] = ()
+    signals: Sequence[Signal] = ()
 
     def __post_init__(self) -> None:
         for name, value in _checked(self).items():
             object.__setattr__(self, name, value)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether this is the paper's model: one state, seen only through the choices."""
+        return self.states == "scalar" and not (self.days or self.covariates or self.signals)
 
     @classmethod
     def paper(cls, choices: int = 3) -> "Model":
@@ -91,46 +94,50 @@ class Model:
 
     def to_dict(self) -> dict[str, Any]:
         """The whole model as the keys of a model file, defaults spelt out."""
-        return {key: value for key, value in asdict(self).items() if value is not None}
+        return asdict(
+            self, dict_factory=lambda items: {k: v for k, v in items if v not in (None, ())}
+        )
 
     def with_choices(self, count: int) -> "Model":
         """This model, taking `count` choices from the data if it does not give its own number."""
         return self if self.choices is not None else replace(self, choices=max(count, 2))
 
 
-def mean_and_sd(prior: Normal | Values) -> tuple[Values, Values]:
-    """A prior's moments; a fixed value has sd 0."""
-    return (prior.mean, prior.sd) if isinstance(prior, Normal) else (prior, 0.0)
-
-
 def _checked(model: Model) -> dict[str, Any]:
     """Every field in its canonical form: floats, tuples, Normal and Gamma."""
-    if model.states != "scalar":
-        raise ModelError(f"states is {model.states!r}; only 'scalar' is supported.")
+    if model.states not in STATES:
+        raise ModelError(f"Unknown states {model.states!r}. {suggest(str(model.states), STATES)}")
     slope, correct_slope = model.slope, model.correct_slope
-    if slope is None:
+    if model.states != "scalar":
+        if slope not in (None, 1) or correct_slope is not None:
+            raise ModelError(f"With states = {model.states!r} every slope is 1; leave slopes out.")
+        slope = 1.0
+    elif slope is None:
         slope = Normal(0.0, 1.0)
         if correct_slope is None and model.reference is None:
             correct_slope = Normal(2.0, 0.5)
     checked: dict[str, Any] = {
-        "precision": _precision(model.precision),
-        "slope": _normal("slope", slope, by_choice=True),
-        "intercept": _normal("intercept", model.intercept, by_choice=True),
-        **{name: _normal(name, getattr(model, name)) for name in ("initial", "retention", "drift")},
+        "precision": checked_precision(model.precision),
+        "slope": checked_normal("slope", slope, by_choice=True),
+        "intercept": checked_normal("intercept", model.intercept, by_choice=True),
+        **{
+            name: checked_normal(name, getattr(model, name))
+            for name in ("initial", "retention", "drift")
+        },
     }
     if correct_slope is not None:
         if model.reference is not None:
             raise ModelError("correct_slope and reference both single out a choice; keep one.")
-        checked["correct_slope"] = _normal("correct_slope", correct_slope)
+        checked["correct_slope"] = checked_normal("correct_slope", correct_slope)
     for name in ("choice_correlation", "transition_correlation"):
-        checked[name] = _numbers(name, getattr(model, name), name == "choice_correlation")
+        checked[name] = checked_numbers(name, getattr(model, name), name == "choice_correlation")
         if np.max(np.abs(checked[name])) >= 1:
             raise ModelError(f"{name} is {checked[name]}; it must lie strictly between -1 and 1.")
     checked["choices"] = _choice_count(model.choices, checked)
     if model.reference is not None:
         last = (checked["choices"] or MAX_CHOICES) - 1
         checked["reference"] = whole_number("reference", model.reference, 0, last)
-    return checked
+    return checked | checked_extensions(model, checked["choices"])
 
 
 def _choice_count(choices: int | None, checked: Mapping[str, Any]) -> int | None:
@@ -148,56 +155,3 @@ def _choice_count(choices: int | None, checked: Mapping[str, Any]) -> int | None
                         "choice, the reference included."
                     )
     return choices
-
-
-def _numbers(name: str, value: Any, by_choice: bool) -> Any:
-    if by_choice and isinstance(value, list | tuple | np.ndarray) and len(value):
-        return tuple(_numbers(f"{name}[{i}]", item, False) for i, item in enumerate(value))
-    number = finite_number(name, value)
-    if abs(number) > LARGEST:
-        raise ModelError(f"{name} is {value}; its size must be at most {LARGEST:g}.")
-    return number
-
-
-def _from_table(name: str, kind: type[Normal] | type[Gamma], value: Any) -> Any:
-    if not isinstance(value, Mapping):
-        return value
-    known = [field.name for field in fields(kind)]
-    for key in value:
-        if key not in known:
-            raise ModelError(f"Unknown key {key!r} in {name}. {suggest(str(key), known)}")
-    if len(value) < len(known):
-        raise ModelError(f"{name} needs both {' and '.join(known)}, or a number to fix it.")
-    return kind(**value)
-
-
-def _normal(name: str, value: Any, by_choice: bool = False) -> Any:
-    value = _from_table(name, Normal, value)
-    if isinstance(value, Gamma):
-        raise ModelError(f"{name} takes a Normal prior or a number, not a Gamma.")
-    if not isinstance(value, Normal):
-        return _numbers(name, value, by_choice)
-    sd = _numbers(f"{name}.sd", value.sd, by_choice)
-    if any(each != 0 and each < SMALLEST for each in np.ravel(sd)):
-        raise ModelError(f"{name}.sd is {sd}; it must be at least {SMALLEST:g}, or 0 to fix it.")
-    return Normal(_numbers(f"{name}.mean", value.mean, by_choice), sd)
-
-
-def _precision(value: Any) -> Gamma | float:
-    value = _from_table("precision", Gamma, value)
-    if isinstance(value, Normal):
-        raise ModelError("precision takes a Gamma prior or a number, not a Normal.")
-    if isinstance(value, Gamma):
-        return Gamma(
-            _positive("precision.shape", value.shape), _positive("precision.rate", value.rate)
-        )
-    return _positive("precision", value)
-
-
-def _positive(name: str, value: Any) -> float:
-    number = finite_number(name, value)
-    if not SMALLEST**2 <= number <= LARGEST**2:
-        raise ModelError(
-            f"{name} is {value}; it must be positive, from {SMALLEST**2:g} to {LARGEST**2:g}."
-        )
-    return number

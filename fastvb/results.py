@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.kernels import status
+from fastvb.model import Model
 from fastvb.settings import Settings
+from fastvb.structure import structure_of
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -36,34 +38,57 @@ STATUS_MEANINGS = {
 
 
 class Field(NamedTuple):
-    """One array: a row a sequence or a trial, then axes named "draw" or "choice"."""
+    """One array: a row a sequence or a trial, then axes named "draw", "choice" or otherwise.
+
+    Any other axis, which runs over a vector's states, has length `states`.
+    """
 
     per: Literal["sequence", "trial"]
     axes: tuple[str, ...] = ()
     dtype: type = np.float64
+    states: int = 0
 
     def shape(self, sequences: int, trials: int, choices: int, draws: int = 0) -> tuple[int, ...]:
         sizes = {"sequence": sequences, "trial": trials, "choice": choices, "draw": draws}
-        return tuple(sizes[axis] for axis in (self.per, *self.axes))
+        return tuple(sizes.get(axis, self.states) for axis in (self.per, *self.axes))
 
 
 STATISTICS = ("mean", "sd", "lower", "upper")
-SCALAR_PARAMETERS = ("precision", "retention", "drift", "initial")
-CHOICE_PARAMETERS = ("slope", "intercept")
-# The name and trailing axes of each quantity that has one value a sequence. `logit_step` is
-# (slope - mean slope) / sqrt(precision), the combination that the data identify.
-QUANTITIES: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys(SCALAR_PARAMETERS, ()),
-    **dict.fromkeys((*CHOICE_PARAMETERS, "logit_step"), ("choice",)),
-}
+_PLAIN = Model(choices=2)
 
-# What `simulate` keeps under /truth, oriented as a fit of the same model would be.
-TRUTH_FIELDS = {
-    "state": Field("trial"),
-    "probability": Field("trial", ("choice",)),
-    "log_likelihood": Field("sequence"),
-    **{name: Field("sequence", axes) for name, axes in QUANTITIES.items()},
-}
+
+def quantities_of(model: Model = _PLAIN) -> dict[str, Field]:
+    """Each quantity that has one value a sequence.
+
+    `logit_step` is (slope - mean slope) / sqrt(precision), the combination that the data identify.
+    """
+    built = structure_of(model)
+    fields = {
+        name: Field("sequence", axes, states=len(built.rows[name]) if "to" in axes else 0)
+        for name, axes in built.axes.items()
+    }
+    return fields | ({"logit_step": fields["slope"]} if "slope" in fields else {})
+
+
+def _state_field(model: Model, dtype: type, *axes: str) -> Field:
+    built = structure_of(model)
+    if not built.loadings:
+        return Field("trial", axes, dtype)
+    return Field("trial", (*axes, "component"), dtype, len(built.states))
+
+
+def truth_fields(model: Model = _PLAIN) -> dict[str, Field]:
+    """What `simulate` keeps under /truth, oriented as a fit of the same model would be."""
+    return {
+        "state": _state_field(model, np.float64),
+        "probability": Field("trial", ("choice",)),
+        "log_likelihood": Field("sequence"),
+        **quantities_of(model),
+    }
+
+
+QUANTITIES = {name: field.axes for name, field in quantities_of().items()}
+TRUTH_FIELDS = truth_fields()
 
 # The EM has point estimates in place of a posterior for its parameters, and so no evidence.
 _ESTIMATED_BY_EM = (
@@ -72,7 +97,9 @@ _ESTIMATED_BY_EM = (
 )
 
 
-def result_fields(settings: Settings, correct_known: bool) -> dict[str, Field]:
+def result_fields(
+    settings: Settings, correct_known: bool, model: Model = _PLAIN
+) -> dict[str, Field]:
     """Every array that a fit with these settings returns."""
     scalar = Field("sequence")
     fields = {
@@ -82,26 +109,31 @@ def result_fields(settings: Settings, correct_known: bool) -> dict[str, Field]:
     }
     if settings.method == "structured":
         fields |= {"log_evidence_error": scalar, "diagnostics/effective_draws": scalar}
-    for name, axes in QUANTITIES.items():
+    for name, field in quantities_of(model).items():
         # `shift` is the posterior mean's distance from the prior's, in prior sd, and
         # `contraction` the share of the prior variance that the data removed.
         moved = ("shift", "contraction") if name != "logit_step" else ()
-        fields |= {f"{name}/{each}": Field("sequence", axes) for each in STATISTICS + moved}
+        fields |= {f"{name}/{each}": field for each in STATISTICS + moved}
     # Probabilities stay float64: interval ends within 1e-7 of 1 are common in long runs.
-    path, by_choice = Field("trial", dtype=np.float32), Field("trial", ("choice",))
+    path, by_choice = _state_field(model, np.float32), Field("trial", ("choice",))
     fields |= {f"probability/{each}": by_choice for each in ("mean", "lower", "upper")}
     fields |= {f"state/{each}": path for each in STATISTICS}
     fields |= {f"filtered_state/{each}": path for each in ("mean", "sd")}
     if correct_known:
-        fields |= {"above_chance": path, "learning_trial": Field("sequence", dtype=np.int32)}
+        fields |= {
+            "above_chance": Field("trial", dtype=np.float32),
+            "learning_trial": Field("sequence", dtype=np.int32),
+        }
         fields |= {f"crossing_trial/{each}": scalar for each in STATISTICS}
     if settings.method == "em":
         fields = {name: each for name, each in fields.items() if name.startswith(_ESTIMATED_BY_EM)}
         fields["probability/median"] = by_choice
     if settings.draws:
-        drawn = {**QUANTITIES, "log_likelihood": ()}
-        fields |= {f"draws/{n}": Field("sequence", ("draw", *axes)) for n, axes in drawn.items()}
-        fields["draws/state"] = Field("trial", ("draw",), np.float32)
+        drawn = {**quantities_of(model), "log_likelihood": scalar}
+        fields |= {
+            f"draws/{n}": each._replace(axes=("draw", *each.axes)) for n, each in drawn.items()
+        }
+        fields["draws/state"] = _state_field(model, np.float32, "draw")
     if settings.keep == "parameters":
         return {name: field for name, field in fields.items() if field.per == "sequence"}
     return fields

@@ -63,13 +63,13 @@ def replicate_from(fits: Fitted, draws: Draws, afresh: bool, seed: int) -> NDArr
 
 def _afresh(fits: Fitted, draws: Draws, place: int, seed: int) -> NDArray[np.int8]:
     """New paths and choices from one sequence's parameters, its initial state included."""
-    from fastvb.inference.packing import pack_priors, parameter_columns  # numba is slow to import
+    from fastvb.inference.packing import pack_parameters  # numba is slow to import
     from fastvb.inference.simulation import simulate_arrays
 
     count = draws.state.shape[1]
-    vectors = np.empty((count, pack_priors(fits.model).table.shape[1]))
-    for name, column in parameter_columns(len(fits.source.choice_labels)).items():
-        vectors[:, column] = draws.arrays[name][place]
+    vectors = pack_parameters(
+        {name: each[place] for name, each in draws.arrays.items() if name != "state"}, fits.model
+    )
     lengths: Indices = np.full(count, draws.offsets[place + 1] - draws.offsets[place])
     data = simulate_arrays(fits.model, lengths, seed, parameters=vectors, threads=1)
     return data.choices.reshape(count, -1).T

@@ -6,14 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.data import Dataset
-from fastvb.errors import DataError
+from fastvb.errors import DataError, ModelError
 from fastvb.inference import marginals, smith_brown, structured
 from fastvb.inference.options import pack_options
 from fastvb.inference.packing import (
     choices_of,
     pack_priors,
     pack_sequences,
-    parameter_columns,
     unpack_parameters,
 )
 from fastvb.inference.threads import run_parallel
@@ -23,6 +22,7 @@ from fastvb.kernels.smith_brown import fit_smith_brown
 from fastvb.model import Model
 from fastvb.results import Arrays, Status, result_fields
 from fastvb.settings import Settings
+from fastvb.structure import structure_of
 
 _JOBS = {"meanfield": fit_meanfield, "em": fit_smith_brown}
 _STATISTICS = {"mean": layout.MEAN, "lower": layout.LOWER, "upper": layout.UPPER, "sd": layout.SD}
@@ -52,14 +52,18 @@ def fit_arrays(
     """
     if settings.method == "em":
         model = smith_brown.own_model(model, settings)
+    if settings.method != "structured" and not model.is_plain:
+        raise ModelError(
+            f"{settings.method} fits only the paper's model; use the structured method."
+        )
     choices, priors = choices_of(model), priors or pack_priors(model)
     sequences, options = (
-        pack_sequences(data, first, settings.seed, groups),
+        pack_sequences(data, model, first, settings.seed, groups),
         pack_options(settings, choices),
     )
     _check_bounds(sequences, choices)
     parameters = priors.table.shape[1]
-    out = _allocate(data, choices, parameters, settings)
+    out = _allocate(data, choices, parameters, len(sequences.wiring), settings)
     if settings.method == "structured":
         sample = structured.sample_parameters(sequences, priors, options, threads)
         structured.complete_sequences(sequences, priors, sample, options, out, threads)
@@ -67,11 +71,11 @@ def fit_arrays(
         run_parallel(_JOBS[settings.method], threads, data.lengths, sequences, priors, options, out)
 
     prior = marginals.prior_moments(priors, sequences)
-    _finish(out, data, prior, options, closed_form=settings.method == "meanfield")
-    named = _name(out, choices, marginals.movement(out.quantities, prior), settings.draws > 0)
+    _finish(out, sequences, prior, options, closed_form=settings.method == "meanfield")
+    named = _name(out, model, marginals.movement(out.quantities, prior), settings.draws > 0)
     if settings.method == "em" and options.per_trial:
         named |= smith_brown.curves(out, sequences, options)
-    fields = result_fields(settings, data.correct is not None)
+    fields = result_fields(settings, data.correct is not None, model)
     return {name: np.ascontiguousarray(named[name], field.dtype) for name, field in fields.items()}
 
 
@@ -89,21 +93,29 @@ def _check_bounds(sequences: layout.Sequences, choices: int) -> None:
             )
 
 
-def _allocate(data: Dataset, choices: int, parameters: int, settings: Settings) -> layout.Outputs:
+def _allocate(
+    data: Dataset, choices: int, parameters: int, states: int, settings: Settings
+) -> layout.Outputs:
     count, trials = len(data), len(data.choices)
     return layout.Outputs(
         status=np.full(count, Status.NOT_RUN, np.int8),
         scores=np.zeros((len(_SCORES), count)),
         quantities=np.zeros((len(_STATISTICS), count, parameters + choices + 1)),
         probability=np.empty((3, trials, choices)),
-        state=np.empty((layout.ABOVE_CHANCE + 1, trials), np.float32),
+        state=np.empty((layout.ABOVE_CHANCE + 1, trials * states), np.float32),
         drawn=np.empty((count, settings.draws, parameters + 1)),
-        drawn_state=np.empty((trials * (settings.keep == "all"), settings.draws), np.float32),
+        drawn_state=np.empty(
+            (trials * states * (settings.keep == "all"), settings.draws), np.float32
+        ),
     )
 
 
 def _finish(
-    out: layout.Outputs, data: Dataset, prior: Any, options: layout.Options, closed_form: bool
+    out: layout.Outputs,
+    data: layout.Sequences,
+    prior: Any,
+    options: layout.Options,
+    closed_form: bool,
 ) -> None:
     """Put in what is known exactly (fixed values, the prior) and blank what failed."""
     parameters, unobserved = prior.shape[-1], out.status == Status.NO_DATA
@@ -114,39 +126,44 @@ def _finish(
         np.copyto(out.quantities[row, :, :parameters], values, where=known)
     out.scores[layout.LOG_EVIDENCE : layout.LOG_EVIDENCE_ERROR + 1, unobserved] = 0
     if (failed := np.isin(out.status, (Status.FAILED, Status.NOT_RUN))).any():
-        trials = np.repeat(failed, data.lengths)
-        out.probability[:, trials] = out.state[:, trials] = np.nan
-        out.quantities[:, failed] = out.drawn[failed] = out.scores[: layout.ITERATIONS, failed] = (
-            np.nan
-        )
-        out.drawn_state[trials[: len(out.drawn_state)]] = np.nan
+        trials = np.repeat(failed, np.diff(data.offsets))
+        states = np.repeat(trials, len(data.wiring))
+        out.probability[:, trials] = out.state[: layout.ABOVE_CHANCE, states] = np.nan
+        out.state[layout.ABOVE_CHANCE, np.flatnonzero(trials)] = np.nan
+        out.quantities[:, failed] = out.scores[: layout.ITERATIONS, failed] = np.nan
+        out.drawn[failed] = out.drawn_state[states[: len(out.drawn_state)]] = np.nan
         out.scores[layout.LEARNING_TRIAL, failed] = -1
+    ends = out.quantities[layout.LOWER : layout.UPPER + 1, :, -1]
+    np.rint(ends, out=ends)  # the crossing trial's, which the search leaves between whole numbers
     if closed_form:
         marginals.complete_marginals(out.quantities, parameters, options.tails)
     elif unobserved.any():
         exact = out.quantities[:, unobserved]
-        marginals.complete_marginals(exact, parameters, options.tails)
+        marginals.complete_marginals(exact, parameters, options.tails, data.extras)
         out.quantities[:, unobserved, :parameters] = exact[..., :parameters]
 
 
-def _name(out: layout.Outputs, choices: int, movement: Arrays, drawn: bool) -> Arrays:
+def _name(out: layout.Outputs, model: Model, movement: Arrays, drawn: bool) -> Arrays:
     named = {"status": out.status} | {name: out.scores[row] for name, row in _SCORES.items()}
-    columns = parameter_columns(choices)
-    derived: dict[str, Any] = {"logit_step": slice(-1 - choices, -1), "crossing_trial": -1}
+    built, trials = structure_of(model), out.probability.shape[1]
+    by_trial = (-1, len(built.states)) if built.loadings else (-1,)
+    derived: dict[str, Any] = {"logit_step": slice(-1 - built.choices, -1), "crossing_trial": -1}
     for statistic, row in _STATISTICS.items():
-        named[f"state/{statistic}"] = out.state[row]
+        named[f"state/{statistic}"] = out.state[row].reshape(by_trial)
         if row < len(out.probability):
             named[f"probability/{statistic}"] = out.probability[row]
-        for name, column in (columns | derived).items():
-            named[f"{name}/{statistic}"] = out.quantities[row, :, column]
+        for name, column in (built.rows | derived).items():
+            named[f"{name}/{statistic}"] = out.quantities[row][:, column]
     for statistic, values in movement.items():
-        named |= {f"{name}/{statistic}": values[:, column] for name, column in columns.items()}
-    named["filtered_state/mean"] = out.state[layout.FILTERED_MEAN]
-    named["filtered_state/sd"] = out.state[layout.FILTERED_SD]
-    named["above_chance"] = out.state[layout.ABOVE_CHANCE]
+        named |= {f"{name}/{statistic}": values[:, column] for name, column in built.rows.items()}
+    named["filtered_state/mean"] = out.state[layout.FILTERED_MEAN].reshape(by_trial)
+    named["filtered_state/sd"] = out.state[layout.FILTERED_SD].reshape(by_trial)
+    named["above_chance"] = out.state[layout.ABOVE_CHANCE, :trials]
     if drawn:
+        named |= {f"draws/{n}": values for n, values in unpack_parameters(out.drawn, model).items()}
+        paths = out.drawn_state.reshape(*by_trial, out.drawn.shape[1])
         named |= {
-            f"draws/{n}": values for n, values in unpack_parameters(out.drawn, choices).items()
+            "draws/log_likelihood": out.drawn[..., -1],
+            "draws/state": np.moveaxis(paths, -1, 1),
         }
-        named |= {"draws/log_likelihood": out.drawn[..., -1], "draws/state": out.drawn_state}
     return named

@@ -25,7 +25,7 @@ def prior_moments(priors: layout.Priors, data: layout.Sequences) -> Floats:
     return moments
 
 
-def complete_marginals(quantities: Floats, parameters: int, tails: Floats) -> None:
+def complete_marginals(quantities: Floats, parameters: int, tails: Floats, extras: int = 0) -> None:
     """From independent parameters' means and sds, fill in their intervals and the logit steps.
 
     A logit step's interval is the normal one at the precision's mean, which is near enough
@@ -35,7 +35,10 @@ def complete_marginals(quantities: Floats, parameters: int, tails: Floats) -> No
     from scipy.special import gammaincinv
 
     mean, sd = quantities[MEAN], quantities[SD]
-    slopes, variances = mean[:, SLOPES:parameters:2], sd[:, SLOPES:parameters:2] ** 2
+    slopes, variances = (
+        mean[:, SLOPES : parameters - extras : 2],
+        sd[:, SLOPES : parameters - extras : 2] ** 2,
+    )
     count, precision, spread = slopes.shape[1], mean[:, [PRECISION]], sd[:, [PRECISION]]
     centred = slopes - slopes.mean(axis=1, keepdims=True)
     variances = variances * (1 - 2 / count) + variances.sum(axis=1, keepdims=True) / count**2

@@ -1,6 +1,5 @@
 """Between the public value types and the flat arrays that the kernels take."""
 
-import math
 from functools import lru_cache
 from typing import Any
 
@@ -8,72 +7,86 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.data import Dataset
-from fastvb.errors import ModelError
+from fastvb.inference.columns import gather_columns
+from fastvb.inference.cubature import cubature
 from fastvb.kernels import layout
-from fastvb.model import Gamma, Model, mean_and_sd
+from fastvb.kernels.rows import ZERO
+from fastvb.kernels.signals import KINDS
+from fastvb.model import Model
+from fastvb.priors import mean_and_sd
 from fastvb.results import Arrays
-
-
-def parameter_columns(choices: int) -> dict[str, int | slice]:
-    """Where each named parameter sits in a parameter vector."""
-    end = layout.SLOPES + 2 * choices
-    return {
-        "precision": layout.PRECISION,
-        "initial": layout.INITIAL,
-        "retention": layout.RETENTION,
-        "drift": layout.DRIFT,
-        "slope": slice(layout.SLOPES, end, 2),
-        "intercept": slice(layout.SLOPES + 1, end, 2),
-    }
+from fastvb.structure import structure_of
 
 
 def choices_of(model: Model) -> int:
-    if model.choices is None:
-        raise ModelError("The model does not say how many choices there are; set choices.")
-    return model.choices
+    return structure_of(model).choices
 
 
 @lru_cache(maxsize=64)
 def pack_priors(model: Model) -> layout.Priors:
-    choices = choices_of(model)
-    columns = parameter_columns(choices)
-    table = np.zeros((layout.SLOPES + 2 * choices, 3))
-    mean, sd, correlation = table.T
-    for name in ("initial", "retention", "drift", "slope", "intercept"):
-        mean[columns[name]], sd[columns[name]] = mean_and_sd(getattr(model, name))
-    correlation[layout.DRIFT] = model.transition_correlation
-    correlation[columns["intercept"]] = model.choice_correlation
-    if model.reference is not None:
-        table[layout.SLOPES + 2 * model.reference :][:2] = 0
-    if isinstance(prior := model.precision, Gamma):
-        # The sd of the log only sets scales, so the trigamma's first terms are enough.
-        log_sd = math.sqrt(1 / prior.shape**2 + 1 / (prior.shape + 0.5))
-        table[layout.PRECISION] = math.log(prior.shape / prior.rate), log_sd, prior.shape
-    else:
-        mean[layout.PRECISION] = math.log(prior)
     correct = () if model.correct_slope is None else mean_and_sd(model.correct_slope)
-    return layout.Priors(table[None], np.array(correct, np.float64))
+    return layout.Priors(
+        np.array([structure_of(model).priors], np.float64), np.array(correct, np.float64)
+    )
+
+
+@lru_cache(maxsize=64)
+def _pack_structure(model: Model) -> dict[str, Any]:
+    built = structure_of(model)
+    size, own = len(built.states), np.array(built.own, np.float64)
+    wiring, centring = np.full((2, size, size), ZERO), np.eye(size)
+    for matrix, entries in zip(wiring, (built.retention, built.mixing), strict=True):
+        matrix[tuple(np.array(list(entries)).T)] = list(entries.values())
+    for group in built.groups:
+        centring[np.ix_(group, group)] -= 1 / len(group)
+    signals = [
+        (list(KINDS).index(signal.kind), row, column, np.float32(signal.deadline or np.inf))
+        for signal, row, column in built.signals
+    ]
+    return {
+        "extras": built.extras,
+        "effects": np.array(built.effects, np.int64).reshape(-1, 6),
+        "loadings": np.array(built.loadings, np.int64).reshape(-1, 6),
+        "signals": np.array(signals, np.float64).reshape(-1, 4),
+        "wiring": np.hstack([*wiring, own[:, :2]]).astype(np.int64),
+        "reporting": np.hstack([centring, own[:, 2:]]),
+        "points": cubature(built.choices - 1)
+        if built.loadings
+        else np.empty((0, 0, 0), np.float32),
+    }
 
 
 def pack_sequences(
-    data: Dataset, first: int, seed: int, groups: NDArray[Any] | None = None
+    data: Dataset, model: Model, first: int, seed: int, groups: NDArray[Any] | None = None
 ) -> layout.Sequences:
     """Copies, so that every input has the one type that the kernels are compiled for."""
     correct = np.full(len(data), layout.UNKNOWN) if data.correct is None else data.correct
-    return layout.Sequences(
+    return (layout.Sequences if model.states == "scalar" else layout.VectorSequences)(
         np.array(data.choices, np.int8),
         np.array(data.offsets, np.int64),
         np.array(correct, np.int8),
         np.array(np.arange(len(data) + 1) if groups is None else groups, np.int64),
         int(first),
         int(seed),
+        columns=gather_columns(data, model, first),
+        **_pack_structure(model),
     )
 
 
-def unpack_parameters(vectors: NDArray[Any], choices: int) -> Arrays:
-    """The named parameters and `logit_step`, from parameter vectors on the last axis."""
-    named = {
-        name: vectors[..., column].copy() for name, column in parameter_columns(choices).items()
-    }
-    centred = named["slope"] - named["slope"].mean(axis=-1, keepdims=True)
-    return named | {"logit_step": centred / np.sqrt(named["precision"])[..., None]}
+def pack_parameters(named: Arrays, model: Model) -> NDArray[np.float64]:
+    """Parameter vectors from named values that have a row each: `unpack_parameters` in reverse."""
+    vectors = np.tile(
+        pack_priors(model).table[0, :, layout.PRIOR_MEAN], (len(named["precision"]), 1)
+    )
+    for name, rows in structure_of(model).rows.items():
+        vectors[:, rows] = named[name]
+    return vectors
+
+
+def unpack_parameters(vectors: NDArray[Any], model: Model) -> Arrays:
+    """Each of `results.quantities_of(model)`, from parameter vectors on the last axis."""
+    named = {name: vectors.take(rows, axis=-1) for name, rows in structure_of(model).rows.items()}
+    if "slope" in named:
+        centred = named["slope"] - named["slope"].mean(axis=-1, keepdims=True)
+        named["logit_step"] = centred / np.sqrt(named["precision"])[..., None]
+    return named

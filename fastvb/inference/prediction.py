@@ -21,12 +21,18 @@ def one_step_ahead(
 ) -> NDArray[np.float64]:
     """P(choice at trial k | the sequence's earlier trials), as trials × choices."""
     choices, priors = choices_of(model), pack_priors(model)
-    whole, options = pack_sequences(data, first, settings.seed), pack_options(settings, choices)
+    whole, options = (
+        pack_sequences(data, model, first, settings.seed),
+        pack_options(settings, choices),
+    )
     place = np.arange(len(data.choices)) - np.repeat(data.offsets[:-1], data.lengths)
 
     def first_trials(count: int) -> layout.Sequences:
+        kept = place < count
         offsets = np.concatenate([[0], np.cumsum(np.minimum(data.lengths, count))])
-        return whole._replace(choices=whole.choices[place < count], offsets=offsets)
+        return whole._replace(
+            choices=whole.choices[kept], columns=whole.columns[kept], offsets=offsets
+        )
 
     probability = np.empty((len(place), choices))
     known, until = 0, _FIRST_REFIT

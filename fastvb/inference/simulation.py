@@ -1,5 +1,6 @@
 """Simulated sequences, with the values that generated them."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -8,11 +9,19 @@ from numpy.typing import NDArray
 
 from fastvb.data import MISSED, Dataset
 from fastvb.errors import ModelError, finite_number, whole_number
+from fastvb.extensions import Signal
+from fastvb.inference.columns import needed_columns
 from fastvb.inference.packing import choices_of, pack_priors, pack_sequences, unpack_parameters
 from fastvb.inference.threads import run_parallel
+from fastvb.kernels.layout import Sequences
+from fastvb.kernels.rows import NEW_DAY
 from fastvb.kernels.simulation import Design, Truth, simulate_sequence
 from fastvb.model import Model
+from fastvb.results import Arrays
 from fastvb.settings import MAX_SEED
+from fastvb.structure import structure_of
+
+TRIALS_A_DAY = 50
 
 
 def simulate_arrays(
@@ -24,12 +33,14 @@ def simulate_arrays(
     missed: float | NDArray[np.bool_] = 0.0,
     correct: int | NDArray[Any] | None = None,
     parameters: NDArray[np.float64] | None = None,
+    columns: Mapping[str, Any] | None = None,
     threads: int | None = None,
 ) -> Dataset:
     """Sequences `first`, `first` + 1, ... of the dataset that `seed` stands for.
 
     `missed` is a share of trials or a flat mask. `parameters` gives a packed vector a sequence, in
-    place of draws from the prior.
+    place of draws from the prior. `columns` gives a value a trial for the columns that the model
+    reads. Otherwise covariates are standard normal, stimuli come in turn and a day has 50 trials.
     """
     count, priors = choices_of(model), pack_priors(model)
     offsets = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
@@ -43,16 +54,44 @@ def simulate_arrays(
         for value in np.unique(correct).tolist():
             whole_number("correct", value, 0, count - 1)
         correct = np.broadcast_to(correct, sequences).astype(np.int8)
-    data = Dataset(choices, offsets, tuple(map(str, range(count))), correct)
-    packed = pack_sequences(data, first, whole_number("seed", seed, 0, MAX_SEED))
+    labels = _design_columns(model, offsets, columns or {})
+    data = Dataset(choices, offsets, tuple(map(str, range(count))), correct, trial_labels=labels)
+    packed = pack_sequences(data, model, first, whole_number("seed", seed, 0, MAX_SEED))
+    built = structure_of(model)
+    # The kernel fills in the signals, and the covariates that were not given.
+    made = {
+        name: NEW_DAY + 1 + i
+        for i, (name, use) in enumerate(built.columns)
+        if isinstance(use, Signal) or (use is None and name not in (columns or {}))
+    }
+    drawn = [column for column in made.values() if built.columns[column - NEW_DAY - 1][1] is None]
     truth = Truth(
         np.empty((sequences, priors.table.shape[1])) if parameters is None else parameters.copy(),
-        np.empty(trials),
+        np.empty((trials, len(built.states))),
         np.empty((trials, count)),
         np.empty(sequences),
     )
-    design = Design(share, parameters is not None)
-    run_parallel(simulate_sequence, threads, data.lengths, packed, priors, design, truth)
-    named = truth._asdict()
-    named |= unpack_parameters(named.pop("parameters"), count)
-    return replace(data, choices=packed.choices, truth=named)
+    design = Design(share, parameters is not None, np.array(drawn, np.int64))
+    # Simulating has no recursion to choose, so one compiled version serves every model.
+    run_parallel(
+        simulate_sequence, threads, data.lengths, Sequences(*packed), priors, design, truth
+    )
+    named = truth._asdict() | {"state": truth.state if built.loadings else truth.state[:, 0]}
+    named |= unpack_parameters(named.pop("parameters"), model)
+    labels |= {name: packed.columns[:, column].astype(float) for name, column in made.items()}
+    return replace(data, choices=packed.choices, trial_labels=labels, truth=named)
+
+
+def _design_columns(model: Model, offsets: NDArray[np.int64], given: Mapping[str, Any]) -> Arrays:
+    """The given columns, the usual design for days and stimuli, and room for the rest."""
+    if model.is_plain:
+        return {}
+    place = np.arange(offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets))
+    columns = {name: np.ones(len(place)) for name in needed_columns(model)}
+    if model.days:
+        columns[model.days.column] = place // TRIALS_A_DAY + 1.0
+    if model.stimuli:
+        columns[model.stimuli.column] = np.array(model.stimuli.labels)[
+            place % len(model.stimuli.labels)
+        ]
+    return columns | {name: np.asarray(given[name]) for name in columns if name in given}

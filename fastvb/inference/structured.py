@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from fastvb.inference.threads import run_parallel
 from fastvb.kernels import layout
 from fastvb.kernels.lanes import WIDTH
+from fastvb.kernels.signals import COLUMN
 from fastvb.kernels.structured.fit import complete_sequence
 from fastvb.kernels.structured.hamiltonian import sample_by_chains
 from fastvb.kernels.structured.importance import sample_by_importance
@@ -31,7 +32,10 @@ def sample_parameters(
     """Draws for each group: by importance sampling where that suffices, otherwise by chains."""
     trials, parameters = np.diff(data.offsets[data.groups]), priors.table.shape[1]
     sample = Sample(
-        np.empty((len(trials), _blocks(parameters, options), parameters * WIDTH), np.float32),
+        np.empty(
+            (len(trials), _blocks(parameters - data.extras, options), parameters * WIDTH),
+            np.float32,
+        ),
         np.zeros((layout.ITERATIONS + 1, len(trials))),
     )
     learned = np.count_nonzero(np.delete(priors.table[0, :, layout.PRIOR_SD], layout.INITIAL))
@@ -64,5 +68,8 @@ def complete_sequences(
     out.scores[layout.LOG_EVIDENCE_ERROR] /= np.sqrt(sizes[group])
     effective, sound = out.scores[layout.EFFECTIVE_DRAWS], out.status == Status.OK
     out.status[sound & ~(effective >= options.effective_draws / 2)] = Status.UNRELIABLE
-    observed = np.concatenate([[0], np.cumsum(data.choices != layout.UNKNOWN)])
+    signals = data.columns[:, data.signals[:, COLUMN].astype(int)]
+    observed = np.concatenate(
+        [[0], np.cumsum((data.choices != layout.UNKNOWN) | (signals >= 0).any(axis=1))]
+    )
     out.status[sound & (np.diff(observed[data.offsets[data.groups]]) == 0)[group]] = Status.NO_DATA

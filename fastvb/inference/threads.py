@@ -16,10 +16,12 @@ from fastvb.kernels.driver import driver_for
 if numba.config.THREADING_LAYER == "default":
     numba.config.THREADING_LAYER = "forksafe"
 _lock = threading.Lock()
+_compiling = threading.Lock()  # or two threads would each compile the job
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
+    for _held in (_lock, _compiling):
+        os.register_at_fork(
+            before=_held.acquire, after_in_parent=_held.release, after_in_child=_held.release
+        )
 
 
 def run_parallel(
@@ -36,13 +38,15 @@ def run_parallel(
     if only is not None:
         queue = queue[only[queue]]
     workers = max(1, min(wanted, usable, len(queue)))
+    with _compiling:
+        drive = driver_for(job, tuple(map(numba.typeof, arguments)))
     if workers == 1:
-        driver_for(job)(1, queue, np.zeros(1, np.int64), *arguments)
+        drive(1, queue, np.zeros(1, np.int64), *arguments)
         return
     with _lock:
         callers = numba.get_num_threads()
         numba.set_num_threads(workers)
         try:
-            driver_for(job)(workers, queue, np.zeros(1, np.int64), *arguments)
+            drive(workers, queue, np.zeros(1, np.int64), *arguments)
         finally:
             numba.set_num_threads(callers)

@@ -7,13 +7,20 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin
 
 # Not fastmath=True, which would make NaN undetectable, nor "reassoc", which would undo
 # compensated sums. Callees inherit unset flags from their first caller, so all are set here.
-_FLAGS: dict[str, Any] = {"fastmath": {"nsz", "contract"}, "error_model": "numpy", "nogil": True}
-_INTERNAL = {**_FLAGS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_FLAGS: dict[str, Any] = {
+    "fastmath": {"nsz", "contract"},
+    "error_model": "numpy",
+    "nogil": True,
+    "no_cfunc_wrapper": True,
+}
+_INTERNAL = {**_FLAGS, "no_cpython_wrapper": True}
 
-SOURCE_HASH = hashlib.sha256(
+_SOURCE_HASH = hashlib.sha256(
     b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
 ).hexdigest()
 
@@ -33,9 +40,37 @@ def routine(function: Callable[..., Any]) -> Any:
     return numba.njit(**_INTERNAL, _nrt=True, forceinline=False)(function)
 
 
-def entry(function: Callable[..., Any], parallel: bool = False) -> Any:
-    """A function that Python calls. It must close over SOURCE_HASH, which keys its cache."""
-    compiled = numba.njit(**_FLAGS, no_cfunc_wrapper=True, parallel=parallel)(function)
+def by_class(versions: dict[type, Any]) -> Any:
+    """A function that compiles to the version for its first argument's class, and only to that."""
+
+    def chosen(*arguments: Any) -> Any:
+        raise TypeError("This runs only inside a kernel.")
+
+    def version_for(kinds: Any) -> Any:
+        return numba.typeof(versions[kinds[0].instance_class])
+
+    class Template(AbstractTemplate):
+        key = chosen
+
+        def generic(self, kinds: Any, _: Any) -> Any:
+            return self.context.resolve_function_type(version_for(kinds), kinds, {})
+
+    @lower_builtin(chosen, numba.types.VarArg(numba.types.Any))
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.get_function(version_for(signature.args), signature)(builder, values)
+
+    infer_global(chosen, numba.types.Function(Template))
+    return chosen
+
+
+def entry(function: Callable[..., Any], name: str, **options: Any) -> Any:
+    """Compile a function into a cache file of its own, called `name`.
+
+    Numba's cache does not notice an edit to a callee in another file, so the name also carries a
+    hash of every kernel's source.
+    """
+    function.__qualname__ = f"{name}_{_SOURCE_HASH[:12]}"
+    compiled = numba.njit(**_FLAGS, **options)(function)
     with suppress(RuntimeError):  # no writable folder: compile in each process instead
         compiled.enable_caching()
     return compiled

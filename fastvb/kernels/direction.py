@@ -7,10 +7,12 @@ import numpy as np
 from fastvb.kernels.compiling import equation, kernel, routine
 from fastvb.kernels.lanes import Array
 from fastvb.kernels.layout import (
-    DRIFT,
     INITIAL,
+    IS_SLOPE,
+    KEEPS_SIGN,
     PRIOR_CORRELATION,
     PRIOR_MEAN,
+    PRIOR_ROLE,
     PRIOR_SD,
     SLOPES,
     UNKNOWN,
@@ -19,13 +21,13 @@ from fastvb.kernels.layout import (
 
 
 @equation
-def is_slope(row: int) -> bool:
-    return row >= SLOPES and row % 2 == 0
+def is_slope(prior: Array, row: int) -> bool:
+    return prior[row, PRIOR_ROLE] == IS_SLOPE
 
 
 @equation
-def changes_sign(row: int) -> bool:
-    return row == INITIAL or row == DRIFT or is_slope(row)
+def changes_sign(prior: Array, row: int) -> bool:
+    return prior[row, PRIOR_ROLE] != KEEPS_SIGN
 
 
 @kernel
@@ -33,10 +35,10 @@ def is_symmetric(prior: Array) -> bool:
     """Whether the flip leaves the prior unchanged."""
     for row in range(INITIAL, len(prior)):
         if prior[row, PRIOR_CORRELATION] != 0 or (
-            changes_sign(row) and prior[row, PRIOR_MEAN] != 0
+            changes_sign(prior, row) and prior[row, PRIOR_MEAN] != 0
         ):
             return False
-    return True
+    return is_slope(prior, SLOPES)
 
 
 @kernel
@@ -49,6 +51,8 @@ def slope_pivot(prior: Array) -> float:
     fixed, weighted, weight = math.nan, 0.0, 0.0
     for row in range(SLOPES, len(prior), 2):
         mean, sd = prior[row, PRIOR_MEAN], prior[row, PRIOR_SD]
+        if not is_slope(prior, row):
+            continue
         if sd > 0:
             weighted += mean / (sd * sd)
             weight += 1 / (sd * sd)
@@ -79,5 +83,5 @@ def orientation(prior: Array, target: int, parameters: Array) -> float:
     excess = 0.0
     if target != UNKNOWN and is_symmetric(prior):
         for row in range(SLOPES, len(prior), 2):
-            excess += parameters[slope_of(target)] - parameters[row]
+            excess += (parameters[slope_of(target)] - parameters[row]) * is_slope(prior, row)
     return -1.0 if excess < 0 else 1.0

@@ -1,16 +1,17 @@
-"""The one parallel loop. Threads take sequences from a shared queue, so uneven work balances."""
+"""The one parallel loop. Threads take sequences from a shared queue, so uneven work balances.
+
+The job is called by its address. Linked into the loop instead, it would be optimised three more
+times, which doubles the first run's wait.
+"""
 
 from collections.abc import Callable
 from functools import cache
-from types import FunctionType
 from typing import Any
 
 from numba import prange, types
 
-from fastvb.kernels.compiling import SOURCE_HASH, entry
+from fastvb.kernels.compiling import entry
 from fastvb.kernels.lanes import Array, instruction
-
-job: Any = None  # each compiled copy of the driver has its own; see `driver_for`
 
 
 @instruction
@@ -24,24 +25,43 @@ def _take_ticket(_: Any, counter: Any) -> Any:
     return types.int64(counter), emit
 
 
-@cache
-def driver_for(work: Any) -> Callable[..., None]:
-    """The driver that calls work(index, sequences, priors, options, outputs) for each index."""
-    source_hash = SOURCE_HASH
+@instruction
+def _call(_: Any, address: Any, index: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Call a compiled job. One that raises leaves its status as it was: not run."""
 
-    def drive(threads: int, queue: Array, counter: Array, a: Any, b: Any, c: Any, d: Any) -> None:
-        source_hash  # noqa: B018  (a closed-over value keys Numba's cache)
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kinds, convention = signature.args[1:], context.call_conv
+        job = builder.inttoptr(
+            values[0], convention.get_function_type(types.none, kinds).as_pointer()
+        )
+        convention.call_function(builder, job, types.none, kinds, values[1:])
+        return context.get_dummy_value()
+
+    return types.none(address, index, a, b, c, d), emit
+
+
+@cache
+def driver_for(job: Any, kinds: tuple[Any, ...]) -> Callable[..., None]:
+    """drive(threads, queue, counter, *arguments), which calls job(index, *arguments) for each."""
+
+    def drive(
+        address: int, threads: int, queue: Array, counter: Array, a: Any, b: Any, c: Any, d: Any
+    ) -> None:
         if threads == 1:  # outside the threading layer, so any number of callers may be here
             for index in queue:
-                job(index, a, b, c, d)
+                _call(address, index, a, b, c, d)
             return
         for _ in prange(threads):
             ticket = _take_ticket(counter)
             while ticket < len(queue):
-                job(queue[ticket], a, b, c, d)
+                _call(address, queue[ticket], a, b, c, d)
                 ticket = _take_ticket(counter)
 
-    # Numba caches a call to a global function, but not to one passed in or closed over.
-    copy = FunctionType(drive.__code__, {**globals(), "job": work}, closure=drive.__closure__)
-    copy.__qualname__ = f"drive_{work.__name__}"
-    return entry(copy, parallel=True)
+    names = [getattr(kind, "instance_class", int).__name__ for kind in kinds]
+    compiled, signature = entry(job.py_func, f"{job.__name__}_{names[0]}"), (types.int64, *kinds)
+    compiled.compile(signature)
+    result = compiled.overloads[signature]
+    address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+    loop = entry(drive, "_".join(["drive", *names]), parallel=True)
+    # The closure keeps `compiled`, and so the code at `address`, alive.
+    return lambda *arguments, keep=compiled: loop(address, *arguments)

@@ -1,9 +1,11 @@
 """exp and log on Lanes. Those of the C library stay scalar, and are ten times slower here."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numba import types
+from numba.extending import overload
 
 from fastvb.kernels.compiling import equation
 from fastvb.kernels.lanes import FLOATS, INTEGERS, LANES, Lanes, instruction
@@ -59,6 +61,12 @@ def exp_negative(x: Lanes) -> Lanes:
 def exp(x: Lanes) -> Lanes:
     """exp(x), with x clamped to within EXP_LIMIT of 0."""
     return exp_unchecked(min(max(x, -EXP_LIMIT), EXP_LIMIT))
+
+
+@overload(math.exp, strict=False, jit_options={"forceinline": True, "_nrt": False})
+def _exp_of_lanes(x: Any) -> Any:
+    """So that an equation can serve floats and Lanes alike."""
+    return (lambda x: exp(x)) if x == LANES else None
 
 
 @equation

@@ -23,6 +23,7 @@ Array = Any
 FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
 _FAST = ("nsz", "contract")
+_PLAIN = (types.Number, types.Boolean)
 
 
 class VectorType(types.Type):
@@ -63,14 +64,14 @@ def _define(function: Any, arity: int, result: Any, emit: Callable[..., Any]) ->
 
     class Template(AbstractTemplate):
         def generic(self, args: Any, _: Any) -> Any:
-            fits = all(kind == LANES or isinstance(kind, types.Number) for kind in args)
+            fits = all(kind == LANES or isinstance(kind, _PLAIN) for kind in args)
             return result(*args) if fits and LANES in args and len(args) == arity else None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return emit(builder, *_vectors(context, builder, signature, values))
 
     infer_global(function)(Template)
-    mixed = [(VectorType, types.Number), (types.Number, VectorType)] if arity == 2 else []
+    mixed = [(VectorType, kind)[::order] for kind in _PLAIN for order in (1, -1) if arity == 2]
     for kinds in [(VectorType,) * arity, *mixed]:
         lower_builtin(function, *kinds)(lower)
 

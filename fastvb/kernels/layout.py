@@ -1,8 +1,8 @@
 """What the kernels are handed, and where each parameter sits in a parameter vector.
 
 A vector is [precision, initial, retention, drift, slope 0, intercept 0, slope 1, ...]: pairs, the
-second of which may be correlated with the first. A path has a row for the initial state, then one
-a trial.
+second of which may be correlated with the first. That is its core; a richer model's parameters
+follow. A path has a row for the initial state, then one a trial.
 """
 
 from typing import NamedTuple
@@ -11,16 +11,22 @@ import numpy as np
 
 from fastvb.kernels.compiling import equation, routine
 from fastvb.kernels.lanes import WIDTH, Array, as_lanes
+from fastvb.kernels.rows import DRIFT as DRIFT
+from fastvb.kernels.rows import INITIAL as INITIAL
+from fastvb.kernels.rows import IS_SLOPE as IS_SLOPE
+from fastvb.kernels.rows import KEEPS_SIGN as KEEPS_SIGN
+from fastvb.kernels.rows import PRECISION as PRECISION
+from fastvb.kernels.rows import RETENTION as RETENTION
+from fastvb.kernels.rows import SLOPES as SLOPES
+from fastvb.kernels.rows import UNKNOWN as UNKNOWN
 
-PRECISION, INITIAL, RETENTION, DRIFT, SLOPES = range(5)
 # Columns of a prior table. An sd of 0 fixes the parameter. Precision's row holds the log of
 # its mean, the sd of its log and the gamma's shape.
-PRIOR_MEAN, PRIOR_SD, PRIOR_CORRELATION, PRIOR_SHAPE = 0, 1, 2, 2
+PRIOR_MEAN, PRIOR_SD, PRIOR_CORRELATION, PRIOR_SHAPE, PRIOR_ROLE = 0, 1, 2, 2, 3
 # Rows of `Outputs.quantities`, `.state` and (the first three) `.probability`.
 MEAN, LOWER, UPPER, SD, FILTERED_MEAN, FILTERED_SD, ABOVE_CHANCE = range(7)
 # Rows of `Outputs.scores`.
 LOG_EVIDENCE, LOG_EVIDENCE_ERROR, EFFECTIVE_DRAWS, ITERATIONS, LEARNING_TRIAL = range(5)
-UNKNOWN = -1  # a missed choice, or no known correct one
 
 
 class Sequences(NamedTuple):
@@ -30,10 +36,22 @@ class Sequences(NamedTuple):
     groups: Array  # int64 (G + 1): bounds of the runs of sequences that share their parameters
     first: int  # index of the first sequence in the whole dataset
     seed: int
+    extras: int  # parameters after the core
+    columns: Array  # float32 (T, columns): covariates and signals
+    effects: Array  # see `terms`
+    loadings: Array  # likewise; empty for a scalar state
+    signals: Array  # see `signals`
+    wiring: Array  # see `dynamics`
+    reporting: Array  # (states, states + 2): the map to the reported states; the initial prior
+    points: Array  # float32 (sets, points, choices): a vector state's cubature, weights last
+
+
+class VectorSequences(Sequences):
+    """The same, marked for the vector recursion."""
 
 
 class Priors(NamedTuple):
-    table: Array  # (1 or G, parameters, 3)
+    table: Array  # (1 or G, parameters, 4)
     correct_slope: Array  # mean and sd of the correct choice's slope; empty if it has no own prior
 
 
@@ -62,9 +80,9 @@ class Outputs(NamedTuple):
     scores: Array  # (5, S)
     quantities: Array  # (4, S, ...): the parameters, each choice's logit step, the crossing trial
     probability: Array  # (3, T, L)
-    state: Array  # float32 (7, T)
+    state: Array  # float32 (7, T × states); the last row has a value a trial
     drawn: Array  # (S, draws, ...): the parameters, then the log-likelihood
-    drawn_state: Array  # float32 (T, draws)
+    drawn_state: Array  # float32 (T × states, draws)
 
 
 @equation
@@ -94,12 +112,12 @@ def prior_for(priors: Priors, group: int, correct: int) -> Array:
     table = priors.table[min(group, len(priors.table) - 1)]
     prior = np.empty(table.shape)
     for row in range(len(prior)):
-        for column in range(3):
+        for column in range(4):
             prior[row, column] = table[row, column]
     if correct != UNKNOWN and len(priors.correct_slope):
         prior[slope_of(correct), PRIOR_MEAN] = priors.correct_slope[0]
         prior[slope_of(correct), PRIOR_SD] = priors.correct_slope[1]
-    for row in range(DRIFT, len(prior), 2):
+    for row in range(DRIFT, len(prior)):
         if prior[row - 1, PRIOR_SD] == 0 or prior[row, PRIOR_SD] == 0:
             prior[row, PRIOR_CORRELATION] = 0
     return prior

@@ -1,7 +1,7 @@
 """Drawing state paths from filtered moments, and what is read off whole paths.
 
 `theta` is a parameter vector of Lanes, `filtered` is Lanes (trials + 1, 2) of means and variances,
-and a path is Lanes (trials + 1).
+and a path is Lanes ((trials + 1) × states).
 """
 
 import math
@@ -13,6 +13,7 @@ from fastvb.kernels.elementary import log
 from fastvb.kernels.lanes import WIDTH, Array, Lanes, lane, spread, total, where
 from fastvb.kernels.layout import DRIFT, INITIAL, PRECISION, RETENTION, UNKNOWN, Outputs
 from fastvb.kernels.streams import normal_lanes
+from fastvb.kernels.terms import Track, at_state, at_trial
 
 # An explosive state stops growing at this square, far past saturation but within float32.
 _FROZEN = 1e20
@@ -28,14 +29,15 @@ def transition(theta: Array, mean: Lanes, variance: Lanes) -> tuple[Lanes, Lanes
 
 
 @kernel
-def draw_path(theta: Array, filtered: Array, stream: Array, centre: Array, offset: Array) -> None:
+def draw_path(track: Track, filtered: Array, stream: Array, centre: Array, offset: Array) -> None:
     """Backward sampling: overwrite `centre` with the smoothed mean, `offset` with a draw less it."""
     last = len(filtered) - 1
     mean, deviation = filtered[last, 0], math.sqrt(filtered[last, 1]) * normal_lanes(stream)
     centre[last], offset[last] = mean, deviation
     for k in range(last - 1, -1, -1):
         moments = filtered[k, 0], filtered[k, 1]
-        retention, drift, noise = transition(theta, moments[0], moments[1])
+        at_trial(track, k)
+        retention, drift, noise = transition(track.local, moments[0], moments[1])
         base, gain, variance = kalman.look_back(moments[0], moments[1], retention, drift, noise)
         mean = base + gain * mean
         deviation = gain * deviation + math.sqrt(variance) * normal_lanes(stream)
@@ -43,17 +45,23 @@ def draw_path(theta: Array, filtered: Array, stream: Array, centre: Array, offse
 
 
 @kernel
-def crossing_trial(
-    theta: Array, path: Array, correct: int, chance_logit: float, above: Array
-) -> Lanes:
+def crossing_trial(track: Track, path: Array, chance_logit: float, above: Array) -> Lanes:
     """The first trial from which P(correct) stays above chance. Adds such lanes up in `above`."""
     crossing, limit = spread(1), math.exp(-chance_logit)
-    for k in range(1, len(path)):
-        is_above = odds_against(theta, correct, path[k]) < limit
-        crossing = where(is_above, crossing, k + 1)
+    for k in range(track.stop - track.start):
+        is_above = odds_against(track.local, track.correct, at_state(track, k, path)) < limit
+        crossing = where(is_above, crossing, k + 2)
         if len(above):
-            above[k - 1] += total(where(is_above, 1, 0))
+            above[k] += total(where(is_above, 1, 0))
     return crossing
+
+
+@equation
+def add_moments(mean: Lanes, variance: Lanes, sums: Array, column: int) -> None:
+    """Add the first and second moments of the lanes' mixture to a column of `sums`."""
+    centre = total(mean) / WIDTH
+    sums[0, column] += centre
+    sums[1, column] += centre * centre + total((mean - centre) * (mean - centre) + variance) / WIDTH
 
 
 @kernel
@@ -69,20 +77,19 @@ def learning_trial(choices: Array, above_chance: Array) -> int:
 
 
 @kernel
-def keep_draws(
-    theta: Array, path: Array, choices: Array, first: int, index: int, start: int, out: Outputs
-) -> None:
-    """Store a vector of joint draws, from number `first` on, with their log-likelihoods."""
-    log_likelihood = spread(0)
-    for k in range(len(choices)):
-        if choices[k] != UNKNOWN:
-            log_likelihood -= log(1 + odds_against(theta, choices[k], path[k + 1]))
+def keep_draws(track: Track, path: Array, first: int, index: int, out: Outputs) -> None:
+    """Store a vector of joint draws, from number `first` on, with the choices' log-likelihoods."""
+    theta, size, log_likelihood = track.theta, len(track.data.wiring), spread(0)
+    for k in range(track.stop - track.start):
+        chosen = track.data.choices[track.start + k]
+        if chosen != UNKNOWN:
+            log_likelihood -= log(1 + odds_against(track.local, chosen, at_state(track, k, path)))
     count = min(WIDTH, out.drawn.shape[1] - first)
     for j in range(count):
         drawn = out.drawn[index, first + j]
         for row in range(len(theta)):
             drawn[row] = lane(theta[row], j)
         drawn[INITIAL], drawn[len(theta)] = lane(path[0], j), lane(log_likelihood, j)
-    for k in range(len(choices) if len(out.drawn_state) else 0):
+    for i in range(len(path) - size if len(out.drawn_state) else 0):
         for j in range(count):
-            out.drawn_state[start + k, first + j] = lane(path[k + 1], j)
+            out.drawn_state[track.start * size + i, first + j] = lane(path[size + i], j)

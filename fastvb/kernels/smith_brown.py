@@ -24,6 +24,7 @@ from fastvb.kernels.layout import (
     new_lanes,
 )
 from fastvb.kernels.paths import draw_path, keep_draws, learning_trial
+from fastvb.kernels.terms import Track
 
 FIRST_VARIANCE = 0.25
 TOLERANCE = 1e-8  # of the change in the step variance
@@ -150,8 +151,9 @@ def fit_smith_brown(
         theta[PRECISION], theta[layout.intercept_of(correct)] = spread(1 / noise), spread(logit)
         for k in range(trials + 1):
             moments[k, 0], moments[k, 1] = spread(filtered[k, 0]), spread(filtered[k, 1])
+        track = Track(data, start, stop, correct, theta, theta)
         for first in range(0, out.drawn.shape[1], WIDTH):
-            draw_path(theta, moments, stream, paths[0], paths[1])
+            draw_path(track, moments, stream, paths[0], paths[1])
             for k in range(trials + 1):
                 paths[0, k] += paths[1, k]
-            keep_draws(theta, paths[0], choices, first, index, start, out)
+            keep_draws(track, paths[0], first, index, out)

@@ -17,7 +17,7 @@ from fastvb.reports.methods import methods_paragraph
 from fastvb.reports.page import Page, is_page
 from fastvb.reports.panels import choice_legend, plot_probability
 from fastvb.reports.style import new_figure, new_panels
-from fastvb.results import SCALAR_PARAMETERS, STATUS_MEANINGS, Status
+from fastvb.results import STATUS_MEANINGS, Status, quantities_of
 
 _LISTED, _DRAWN, _LABELS = 5, 6, 6
 _MOSTLY_MISSED, _FAR_FROM_PRIOR = 0.3, 3.0
@@ -108,7 +108,7 @@ def _learning_trials(page: Page, fits: Fits, by: str | None) -> None:
 
 def _parameters(page: Page, fits: Fits) -> None:
     rows = []
-    for name in SCALAR_PARAMETERS:
+    for name in (name for name, each in quantities_of(fits.model).items() if not each.axes):
         means = fits.arrays[f"{name}/mean"][:] if f"{name}/mean" in fits.arrays else np.empty(0)
         usable = np.isfinite(means)
         fixed = f"{name}/sd" in fits.arrays and not fits.arrays[f"{name}/sd"][:][usable].any()

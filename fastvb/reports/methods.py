@@ -3,7 +3,7 @@
 from typing import Any
 
 from fastvb.fits import Fits
-from fastvb.model import Gamma, Normal
+from fastvb.priors import Gamma, Normal
 from fastvb.version import __version__
 
 _INFERENCE = {

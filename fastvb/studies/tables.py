@@ -113,8 +113,6 @@ def _terms(quantity: Quantity, stored: Stored) -> Iterator[NDArray[np.float64]]:
     source = quantity.source
     for block in stored.blocks(f"truth/{source}", *(f"{source}/{name}" for name in ESTIMATES)):
         truth, mean, lower, upper = (quantity.of(values).ravel() for values in block)
-        if source == "crossing_trial":  # its quantiles are whole trials, found only approximately
-            lower, upper = np.rint(lower), np.rint(upper)
         terms = summed_terms(truth, mean, lower, upper, np.arange(len(truth)), False)
         yield terms.reshape(len(block[0]), -1, len(TERMS))
 

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from fastvb.data import Dataset
 from fastvb.inference.marginals import prior_moments
 from fastvb.inference.options import chance_level
-from fastvb.inference.packing import choices_of, pack_priors, pack_sequences, parameter_columns
+from fastvb.inference.packing import choices_of, pack_parameters, pack_priors, pack_sequences
 from fastvb.inference.simulation import simulate_arrays
 from fastvb.model import Model
 from fastvb.results import QUANTITIES, TRUTH_FIELDS, Field
 from fastvb.settings import Settings
+from fastvb.structure import structure_of
 from fastvb.studies.design import Models, Schedule
 
 TRUE_FIELDS = {**TRUTH_FIELDS, "crossing_trial": Field("sequence")}
@@ -42,9 +43,9 @@ def quantities_of(model: Model, correct: int | None) -> list[Quantity]:
     """Everything that the model learns. What it fixes would be covered trivially, or never."""
     count = choices_of(model)
     known = None if correct is None else np.array([correct], np.int8)
-    one = pack_sequences(Dataset(np.zeros(1, np.int8), np.arange(2), (), known), 0, 0)
+    one = pack_sequences(Dataset(np.zeros(1, np.int8), np.arange(2), (), known), model, 0, 0)
     learned = prior_moments(pack_priors(model), one)[1][0] > 0
-    free = {name: learned[column] for name, column in parameter_columns(count).items()}
+    free = {name: learned[column] for name, column in structure_of(model).rows.items()}
     free["logit_step"] = np.full(count, free["slope"].any() or free["precision"])
     found = []
     for name in ("probability", "state", *QUANTITIES):
@@ -68,13 +69,11 @@ def simulate_replicates(
     the data, so cells that differ in the prior alone are fitted to the same sessions.
     """
     first, lengths, missed = schedule
-    seed, count = settings.seed, choices_of(models.truth)
+    seed = settings.seed
     drawn = simulate_arrays(
         models.truth, np.ones_like(lengths), seed ^ _OTHER_SEED, first, correct=correct, threads=1
     )
-    vectors = np.empty((len(lengths), pack_priors(models.truth).table.shape[1]))
-    for name, column in parameter_columns(count).items():
-        vectors[:, column] = drawn.truth[name]
+    vectors = pack_parameters(dict(drawn.truth), models.truth)
     data = simulate_arrays(
         models.fitted,
         lengths,

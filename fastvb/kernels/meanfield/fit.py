@@ -39,6 +39,7 @@ from fastvb.kernels.meanfield.ridges import flip_states
 from fastvb.kernels.meanfield.states import filter_states, smooth_states
 from fastvb.kernels.meanfield.sweeps import converge
 from fastvb.kernels.paths import crossing_trial, draw_path, keep_draws, learning_trial
+from fastvb.kernels.terms import Track
 
 _CROSSING_BLOCKS = 128 // WIDTH
 
@@ -56,13 +57,19 @@ def _take_prior(q: Posterior, prior: Array, filtered: Array) -> None:
 
 @kernel
 def _draw_joint(
-    q: Posterior, shape: float, filtered: Array, stream: Array, values: Array, paths: Array
+    q: Posterior,
+    shape: float,
+    filtered: Array,
+    stream: Array,
+    track: Track,
+    values: Array,
+    paths: Array,
 ) -> None:
     """Overwrite `values` (parameters × WIDTH) and paths[0] with independent draws from q."""
-    theta, precision = as_lanes(values), math.exp(q.centre[PRECISION])
+    theta, precision = track.theta, math.exp(q.centre[PRECISION])
     for row in range(len(theta)):
         theta[row] = spread(precision if row == PRECISION else q.centre[row])
-    draw_path(theta, filtered, stream, paths[0], paths[1])
+    draw_path(track, filtered, stream, paths[0], paths[1])
     for k in range(len(filtered)):
         paths[0, k] += paths[1, k]
     for j in range(WIDTH if shape else 0):
@@ -126,15 +133,13 @@ def fit_meanfield(
         )
         for k in range(trials + 1):
             moments[k, 0], moments[k, 1] = spread(sign * filtered[k, 0]), spread(filtered[k, 1])
+        track = Track(data, start, stop, correct, as_lanes(values), as_lanes(values))
         for block in range(blocks):
-            _draw_joint(q, shape, moments, stream, values, paths)
-            theta = as_lanes(values)
+            _draw_joint(q, shape, moments, stream, track, values, paths)
             if block * WIDTH < out.drawn.shape[1]:
-                keep_draws(theta, paths[0], choices, block * WIDTH, index, start, out)
+                keep_draws(track, paths[0], block * WIDTH, index, out)
             if correct != UNKNOWN and block < _CROSSING_BLOCKS:
-                crossings[block] = crossing_trial(
-                    theta, paths[0], correct, options.chance_logit, above[:0]
-                )
+                crossings[block] = crossing_trial(track, paths[0], options.chance_logit, above[:0])
         if correct != UNKNOWN:
             report_quantity(
                 crossings, options, float(_CROSSING_BLOCKS * WIDTH), out.quantities[:, index, -1]

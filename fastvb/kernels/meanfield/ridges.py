@@ -89,7 +89,7 @@ def scale_states(q: Posterior, prior: Array) -> None:
     n, a, b, b_inverse = -2 * shape, 0.0, 0.0, 0.0
     a_inverse = 2 * shape * math.exp(q.centre[PRECISION] - prior[PRECISION, PRIOR_MEAN])
     for row in range(INITIAL, len(prior)):
-        if changes_sign(row):
+        if changes_sign(prior, row):
             if not _can_scale(prior, row):
                 return
             square, linear = _prior_terms(q, prior, row)
@@ -104,7 +104,7 @@ def scale_states(q: Posterior, prior: Array) -> None:
     _map_states(q, scale, 0.0)
     q.centre[PRECISION] -= 2 * log_scale
     for row in range(DRIFT, len(prior)):
-        if changes_sign(row):
+        if changes_sign(prior, row):
             factor = scale if row == DRIFT else 1 / scale
             q.centre[row] *= factor
             q.spread[row] *= factor
@@ -118,7 +118,7 @@ def flip_gain(q: Posterior, prior: Array) -> float:
     if math.isnan(pivot) or not (_can_scale(prior, INITIAL) and _can_scale(prior, DRIFT)):
         return -math.inf
     for row in range(INITIAL, len(prior)):
-        if changes_sign(row):
+        if changes_sign(prior, row):
             gain -= 2 * _prior_terms(q, prior, row)[1]
     for row in range(SLOPES, len(prior), 2):
         # From -slope, the slopes then all move by twice the pivot.

@@ -148,7 +148,7 @@ def try_mirror(group: Group, space: Space, chains: Chains, stream: Array, iterat
     _replace(trial, now, spread(1))
     trial[POINT, -1] = -now[POINT, -1]
     for row in space.free:
-        if is_slope(row):
+        if is_slope(space.prior, row):
             trial[POINT, row] -= shift * now[POINT, -1]
     if space.invariant and shift == 0:
         _add_prior(space, trial, chains.scratch)

@@ -3,36 +3,42 @@
 In a long run of one choice the state piles up against the point where another choice would start,
 and a Gaussian misjudges the likelihood by whole nats. So the prediction is taken as
 mean + linear z + square (z² - 1), with z standard normal, which matches three moments; each update
-finds the next three by quadrature. The filter gives each lane's marginal likelihood, and running it
-backwards gives that likelihood's gradient. `theta` is a parameter vector of Lanes.
+finds the next three by quadrature. The filter gives each lane's marginal likelihood. `theta` is a parameter vector of Lanes.
 """
 
 import math
 from typing import NamedTuple
 
-from fastvb.kernels import kalman
+import numpy as np
+
+from fastvb.kernels import kalman, signals
 from fastvb.kernels.choices import (
     line_against,
     rival,
     slope_range,
+    softmax,
 )
 from fastvb.kernels.compiling import equation, kernel, routine
-from fastvb.kernels.elementary import LOG_2, exp, exp_unchecked, log, split_power_of_two
+from fastvb.kernels.elementary import (
+    LOG_2,
+    add_exactly,
+    exp,
+    exp_unchecked,
+    log,
+    split_power_of_two,
+)
 from fastvb.kernels.lanes import WIDTH, Array, Lanes, largest, spread, total
 from fastvb.kernels.layout import (
-    DRIFT,
     INITIAL,
-    PRECISION,
     PRIOR_MEAN,
     PRIOR_SD,
-    RETENTION,
     UNKNOWN,
+    Sequences,
     choice_count,
-    intercept_of,
     new_lanes,
-    slope_of,
 )
 from fastvb.kernels.paths import transition
+from fastvb.kernels.signals import has_signals
 from fastvb.kernels.structured.quadrature import (
     MAX_NODES,
     POINTS,
@@ -42,8 +48,9 @@ from fastvb.kernels.structured.quadrature import (
     Z,
     rule_for,
 )
+from fastvb.kernels.terms import Track, at_trial, begin
 
-_ZEROS, _ONES, _INVERSE, _PULLS, _ODDS = range(5)  # rows of `Filter.nodes`
+ZEROS, ONES, INVERSE, COMBINED, PULLS, ODDS = range(6)  # rows of `Filter.nodes`
 # With the nodes within GEOMETRIC_REACH logits of their centre (twice that, once warped), odds
 # clamped at GEOMETRIC_CLAMP there stay negligible or overwhelming, and within float32.
 GEOMETRIC_REACH, GEOMETRIC_CLAMP = 21.0, 38.0
@@ -51,12 +58,13 @@ _MOST_SKEW = 0.3  # a sixth of the skewness; beyond it the warp folds over too m
 
 
 class Filter(NamedTuple):
-    """The data, and room to filter one sequence: trials `start` to `stop`."""
+    """The data, and room to filter one sequence."""
 
-    choices: Array
+    data: Sequences
     prior: Array
     filtered: Array  # Lanes (trials + 1, 3): means, variances and third central moments
-    nodes: Array  # Lanes (5, MAX_NODES), scratch
+    nodes: Array  # Lanes (6, MAX_NODES), scratch
+    locals: Array  # Lanes (2, core parameters), scratch
 
 
 class Nodes(NamedTuple):
@@ -70,11 +78,13 @@ class Nodes(NamedTuple):
 
 
 @routine
-def new_filter(choices: Array, prior: Array, longest: int) -> Filter:
-    nodes = new_lanes(5, MAX_NODES)
+def new_filter(data: Sequences, prior: Array, longest: int) -> Filter:
+    nodes = new_lanes(6, MAX_NODES)
     for i in range(MAX_NODES):
-        nodes[_ZEROS, i], nodes[_ONES, i] = spread(0), spread(1)
-    return Filter(choices, prior, new_lanes(longest + 1, 3), nodes)
+        nodes[ZEROS, i], nodes[ONES, i] = spread(0), spread(1)
+    return Filter(
+        data, prior, new_lanes(longest + 1, 3), nodes, new_lanes(2, len(prior) - data.extras)
+    )
 
 
 @equation
@@ -99,10 +109,16 @@ def _place_nodes(mean: Lanes, variance: Lanes, third: Lanes, steepness: Lanes) -
 
 
 @equation
-def nodes_ahead(theta: Array, filtered: Array, k: int) -> Nodes:
-    """For the state that follows row k of `filtered`."""
-    mean, variance, third = _predict(theta, filtered[k, 0], filtered[k, 1], filtered[k, 2])
-    return _place_nodes(mean, variance, third, slope_range(theta))
+def nodes_ahead(theta: Array, moments: Array, steepness: Lanes) -> Nodes:
+    """For the state that follows a row of `filtered`."""
+    mean, variance, third = _predict(theta, moments[0], moments[1], moments[2])
+    return _place_nodes(mean, variance, third, steepness)
+
+
+@equation
+def with_signals(track: Track, k: int, steepness: Lanes) -> Lanes:
+    """A signal's peak needs closer nodes than a logit's step of the same width."""
+    return math.sqrt(steepness * steepness + 5 * signals.squared_sharpness(track, k))
 
 
 @equation
@@ -111,9 +127,7 @@ def node_offset(nodes: Nodes, i: int) -> Lanes:
 
 
 @equation
-def _add_odds(
-    theta: Array, other: int, chosen: int, nodes: Nodes, start: Array, out: Array
-) -> None:
+def add_odds(theta: Array, other: int, chosen: int, nodes: Nodes, start: Array, out: Array) -> None:
     """out[i] = start[i] + the odds of `other` against `chosen` at node i."""
     slope, intercept = line_against(theta, other, chosen)
     level, half, spacing = slope * nodes.mean + intercept, nodes.half, SPACINGS[nodes.half]
@@ -131,18 +145,33 @@ def _add_odds(
             out[i] = start[i] + exp(level + slope * node_offset(nodes, i))
 
 
-@equation
-def _update(
-    theta: Array, chosen: int, nodes: Nodes, scratch: Array
-) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """P(chosen), then the mean's shift, the variance and the third moment given it.
+@kernel
+def weigh_signals(track: Track, k: int, nodes: Nodes, inverse: Array, out: Array) -> Lanes:
+    """out = inverse / the signals' likelihood, scaled by its peak, whose log is returned."""
+    peak = spread(-math.inf)
+    for i in range(2 * nodes.half + 1):
+        x = nodes.mean + node_offset(nodes, i)
+        out[i] = signals.log_likelihood(track, k, x, x, out[:0])[0]
+        peak = max(out[i], peak)
+    for i in range(2 * nodes.half + 1):
+        out[i] = inverse[i] * exp(peak - out[i])
+    return peak
 
-    Leaves 1 / P(chosen | x) at each node in scratch[_INVERSE].
-    """
-    inverse = scratch[_INVERSE]
+
+@equation
+def weigh_choice(theta: Array, chosen: int, nodes: Nodes, scratch: Array) -> int:
+    """Fill a row of `scratch` with 1 / P(chosen | x) at each node, and return which."""
+    if chosen == UNKNOWN:
+        return ONES
     for index in range(choice_count(theta) - 1):
-        start = scratch[_INVERSE if index else _ONES]
-        _add_odds(theta, rival(chosen, index), chosen, nodes, start, inverse)
+        start = scratch[INVERSE if index else ONES]
+        add_odds(theta, rival(chosen, index), chosen, nodes, start, scratch[INVERSE])
+    return INVERSE
+
+
+@equation
+def tilted_moments(nodes: Nodes, inverse: Array) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """The mean likelihood, then the mean's shift, the variance and the third moment given it."""
     mass, first, second, third = spread(1e-30), spread(0), spread(0), spread(0)
     for i in range(2 * nodes.half + 1):
         weight, offset = POINTS[nodes.half, i, WEIGHT] / inverse[i], node_offset(nodes, i)
@@ -159,79 +188,52 @@ def _update(
 
 
 @kernel
-def run_filter(theta: Array, work: Filter, start: int, stop: int, keep: bool) -> Lanes:
-    """log P(choices | theta). If `keep`, this overwrites `work.filtered`."""
-    choices, filtered, steepness = work.choices[start:stop], work.filtered, slope_range(theta)
+def run_filter(work: Filter, theta: Array, index: int, trials: int, keep: bool) -> Lanes:
+    """log P(a sequence's first `trials` trials | theta). If `keep`, this fills `work.filtered`."""
+    data, filtered, scratch, local = work.data, work.filtered, work.nodes, work.locals[0]
+    start = data.offsets[index]
+    track = Track(data, start, start + trials, np.int64(data.correct[index]), theta, local)
+    begin(theta, local)
     mean, sd = spread(work.prior[INITIAL, PRIOR_MEAN]), spread(work.prior[INITIAL, PRIOR_SD])
-    variance, third = sd * sd, spread(0)
+    variance, third, steepness, peaks = sd * sd, spread(0), slope_range(local), scratch[PULLS]
     likelihood, twos = spread(1), spread(0)  # its exponent is kept apart, as an exact sum
     filtered[0, 0], filtered[0, 1], filtered[0, 2] = mean, variance, third
-    for k in range(len(choices)):
-        mean, variance, third = _predict(theta, mean, variance, third)
-        if choices[k] != UNKNOWN:
-            nodes = _place_nodes(mean, variance, third, steepness)
-            mass, shift, variance, third = _update(theta, choices[k], nodes, work.nodes)
+    peaks[0] = peaks[1] = spread(0)
+    for k in range(trials):
+        at_trial(track, k)
+        mean, variance, third = _predict(local, mean, variance, third)
+        chosen, signalled = data.choices[start + k], has_signals(track, k)
+        if chosen != UNKNOWN or signalled:
+            steepest = with_signals(track, k, steepness) if signalled else steepness
+            nodes = _place_nodes(mean, variance, third, steepest)
+            row = weigh_choice(local, chosen, nodes, scratch)
+            if signalled:
+                peak, row = (
+                    weigh_signals(track, k, nodes, scratch[row], scratch[COMBINED]),
+                    COMBINED,
+                )
+                peaks[0], peaks[1] = add_exactly(peaks[0], peaks[1], peak)
+            mass, shift, variance, third = tilted_moments(nodes, scratch[row])
             mean += shift
             likelihood, power = split_power_of_two(likelihood * mass)
             twos += power
         if keep:
             filtered[k + 1, 0], filtered[k + 1, 1], filtered[k + 1, 2] = mean, variance, third
     # Splitting loses a NaN, so a lane that overflowed gets it back from the mean.
-    return log(likelihood) + twos * LOG_2 + (mean - mean)
-
-
-@equation
-def _update_adjoint(
-    theta: Array, chosen: int, nodes: Nodes, on: tuple, scratch: Array, gradient: Array
-) -> tuple[Lanes, Lanes, Lanes]:
-    """Carry the derivatives `on` the three moments back through an update; add to `gradient`."""
-    mass, shift, variance, third = _update(theta, chosen, nodes, scratch)
-    inverse, pulls, odds, half = scratch[_INVERSE], scratch[_PULLS], scratch[_ODDS], nodes.half
-    on_mean, on_linear, on_square, share = spread(0), spread(0), spread(0), 1 / mass
-    for i in range(2 * half + 1):
-        likelihood, e = 1 / inverse[i], node_offset(nodes, i) - shift
-        weight, excess = POINTS[half, i, WEIGHT] * likelihood * share, e * e - variance
-        # By the node's log-likelihood, and by its position.
-        pull = 1 + on[0] * e + on[1] * excess + on[2] * (e * (excess - 2 * variance) - third)
-        pulls[i] = weight * pull * likelihood
-        push = weight * (on[0] + 2 * on[1] * e + 3 * on[2] * excess)
-        on_mean += push
-        on_linear += push * POINTS[half, i, Z]
-        on_square += push * POINTS[half, i, Z_SQUARED]
-    for index in range(choice_count(theta) - 1):
-        other, level, linear, square = rival(chosen, index), spread(0), spread(0), spread(0)
-        _add_odds(theta, other, chosen, nodes, scratch[_ZEROS], odds)
-        for i in range(2 * half + 1):
-            pull = pulls[i] * odds[i]
-            level += pull
-            linear += pull * POINTS[half, i, Z]
-            square += pull * POINTS[half, i, Z_SQUARED]
-        tilt = nodes.mean * level + nodes.linear * linear + nodes.square * square
-        gradient[slope_of(chosen)] += tilt
-        gradient[slope_of(other)] -= tilt
-        gradient[intercept_of(chosen)] += level
-        gradient[intercept_of(other)] -= level
-        slope = line_against(theta, other, chosen)[0]
-        on_mean -= slope * level
-        on_linear -= slope * linear
-        on_square -= slope * square
-    reciprocal = 1 / nodes.linear
-    on_third = (on_square - 2 * nodes.square * reciprocal * on_linear) * reciprocal * reciprocal
-    return on_mean, 0.5 * on_linear * reciprocal - nodes.square * on_third, on_third * (1 / 6)
+    return log(likelihood) + twos * LOG_2 + peaks[0] + (mean - mean)
 
 
 @kernel
-def run_adjoint(theta: Array, work: Filter, start: int, stop: int, gradient: Array) -> None:
-    """After `run_filter`, add to `gradient`."""
-    choices, filtered = work.choices[start:stop], work.filtered
-    on = spread(0), spread(0), spread(0)
-    for k in range(len(choices) - 1, -1, -1):
-        mean, variance, third = filtered[k, 0], filtered[k, 1], filtered[k, 2]
-        if choices[k] != UNKNOWN:
-            nodes = nodes_ahead(theta, filtered, k)
-            on = _update_adjoint(theta, choices[k], nodes, on, work.nodes, gradient)
-        a, _, noise = transition(theta, mean, variance)
-        gradient[RETENTION] += on[0] * mean + a * (2 * variance * on[1] + 3 * a * third * on[2])
-        gradient[DRIFT] += on[0]
-        gradient[PRECISION] -= on[1] * noise
-        on = a * on[0], a * a * on[1], a * a * a * on[2]
+def predict_choices(work: Filter, track: Track, k: int, out: Array) -> None:
+    """After `run_filter`, overwrite `out` with each choice's probability on trial k, given the past."""
+    at_trial(track, k)
+    nodes, terms = (
+        nodes_ahead(track.local, work.filtered[k], slope_range(track.local)),
+        work.locals[1],
+    )
+    for choice in range(len(out)):
+        out[choice] = spread(0)
+    for i in range(2 * nodes.half + 1):
+        share = softmax(track.local, nodes.mean + node_offset(nodes, i), terms[: len(out)])
+        for choice in range(len(out)):
+            out[choice] += terms[choice] * share * POINTS[nodes.half, i, WEIGHT]

@@ -24,9 +24,16 @@ from fastvb.kernels.layout import (
 )
 from fastvb.kernels.paths import crossing_trial, keep_draws, learning_trial
 from fastvb.kernels.structured import report
-from fastvb.kernels.structured.correction import draw_path_pair, sweeps_needed
-from fastvb.kernels.structured.filtering import new_filter, run_filter
 from fastvb.kernels.structured.pool import QUARTERS
+from fastvb.kernels.structured.recursions import (
+    add_filtered,
+    draw_paths,
+    new_filter,
+    run_filter,
+    sweeps_needed,
+)
+from fastvb.kernels.structured.report import PATHS_PER_SET
+from fastvb.kernels.terms import Track, begin
 
 
 @routine
@@ -38,56 +45,51 @@ def complete_sequence(
         data.offsets[index + 1],
         np.int64(data.correct[index]),
     )
-    choices, trials = data.choices[start:stop], stop - start
+    trials, size, core = stop - start, len(data.wiring), len(drawn.prior) - data.extras
     stream = streams.open_stream(data.seed, data.first + index, streams.DRAWING)
-    work, many = (
-        new_filter(data.choices, drawn.prior, trials),
-        as_lanes(drawn.thetas[drawn.group[index]]),
-    )
-    quantities, state = out.quantities[:, index], out.state[:, start:stop]
-    report.report_parameters(many, options, quantities)
+    work, many = new_filter(data, drawn.prior, trials), as_lanes(drawn.thetas[drawn.group[index]])
+    quantities, local = out.quantities[:, index], new_lanes(1, core)[0]
+    report.report_parameters(many, core, options, quantities)
 
-    # A quarter of the parameter sets get four paths each, or half of them where the tails are long.
-    # Then each kept draw beyond those gets its own.
-    filtered = work.filtered
-    run_filter(many[0], work, start, stop, True)
-    sweeps = sweeps_needed(many[0], filtered)
+    # A quarter of the parameter sets get several paths each, or half of them where the tails are
+    # long. Each kept draw beyond those then gets its own.
+    track = Track(data, start, stop, correct, many[0], local)
+    begin(many[0], local)
+    run_filter(work, many[0], index, trials, True)
+    sweeps = sweeps_needed(work, track)
     sets, kept = len(many) // QUARTERS * (2 if sweeps else 1), padded(out.drawn.shape[1]) // WIDTH
-    paths, scratch = new_lanes(4 * sets, trials + 1), new_lanes(6, trials + 1)
-    sums, ends = np.zeros((3, trials)), new_lanes(2, len(paths))
+    count = PATHS_PER_SET * sets
+    paths, scratch = new_lanes(count + 2, (trials + 1) * size), new_lanes(4, trials + 1)
+    sums, ends = np.zeros((3, trials * size)), new_lanes(2, count)
     for block in range(max(sets, kept)):
-        theta = many[block % len(many)]
+        track = Track(data, start, stop, correct, many[block % len(many)], local)
+        begin(track.theta, local)
         if block:
-            run_filter(theta, work, start, stop, True)
-        if block >= sets:
-            draw_path_pair(
-                theta, filtered, choices, sweeps, stream, scratch[4], scratch[5], scratch
-            )
-        else:
-            report.add_filtered(filtered, sums)
-            for i in range(block, len(paths), 2 * sets):
-                draw_path_pair(
-                    theta, filtered, choices, sweeps, stream, paths[i], paths[i + sets], scratch
-                )
+            run_filter(work, track.theta, index, trials, True)
+        first = PATHS_PER_SET * min(block, sets)
+        draw_paths(work, track, sweeps, stream, paths[first : first + PATHS_PER_SET], scratch)
         if block < kept:
-            path = paths[block] if block < sets else scratch[4]
-            keep_draws(theta, path, choices, block * WIDTH, index, start, out)
+            keep_draws(track, paths[first], block * WIDTH, index, out)
+        if block < sets:
+            add_filtered(work, trials, sums)
+            for i in range(first, first + PATHS_PER_SET):
+                ends[0, i] = paths[i, 0]
+                if correct != UNKNOWN:
+                    ends[1, i] = crossing_trial(track, paths[i], options.chance_logit, sums[2])
 
-    for i in range(len(paths)):
-        ends[0, i] = paths[i, 0]
-        if correct != UNKNOWN:
-            ends[1, i] = crossing_trial(
-                many[i % sets], paths[i], correct, options.chance_logit, sums[2]
-            )
     report_quantity(ends[0], options, options.effective_draws, quantities[:, INITIAL])
-    for k in range(trials):
-        state[FILTERED_MEAN, k] = mean = sums[0, k] / sets
-        state[FILTERED_SD, k] = math.sqrt(max(sums[1, k] / sets - mean * mean, 0.0))
-        state[ABOVE_CHANCE, k] = sums[2, k] / (len(paths) * WIDTH)
+    check, above = quantities[0, INITIAL], out.state[ABOVE_CHANCE][start:stop]
+    for i in range(trials * size):
+        out.state[FILTERED_MEAN, start * size + i] = mean = sums[0, i] / sets
+        out.state[FILTERED_SD, start * size + i] = math.sqrt(
+            max(sums[1, i] / sets - mean * mean, 0.0)
+        )
+        check += sums[1, i]
     if correct != UNKNOWN:
+        for k in range(trials):
+            above[k] = sums[2, k] / (count * WIDTH)
         report_quantity(ends[1], options, options.effective_draws, quantities[:, -1])
-        out.scores[LEARNING_TRIAL, index] = learning_trial(choices, state[ABOVE_CHANCE])
+        out.scores[LEARNING_TRIAL, index] = learning_trial(data.choices[start:stop], above)
     if options.per_trial:
-        report.report_trials(many[:sets], paths, options, out.probability[:, start:stop], state)
-    finite = math.isfinite(quantities[0, INITIAL] + (sums[1, trials - 1] if trials else 0.0))
-    out.status[index] = status.OK if finite else status.FAILED
+        report.report_trials(track, many[:sets], paths[:count], options, out)
+    out.status[index] = status.OK if math.isfinite(check) else status.FAILED

@@ -1,6 +1,6 @@
 """A group: the sequences that share one parameter set. Usually it is a single sequence."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,12 +9,13 @@ from fastvb.kernels.direction import target_choice
 from fastvb.kernels.elementary import add_exactly
 from fastvb.kernels.lanes import Array, Lanes, spread
 from fastvb.kernels.layout import Priors, Sequences, choice_count, prior_for
-from fastvb.kernels.structured.filtering import Filter, new_filter, run_adjoint, run_filter
+from fastvb.kernels.structured.recursions import new_filter, run_adjoint, run_filter
 
 
 class Group(NamedTuple):
-    offsets: Array  # its sequences' bounds in the data
-    work: Filter
+    first: int  # of its sequences
+    offsets: Array  # their bounds in the data
+    work: Any  # the recursion's filter
 
 
 @routine
@@ -25,8 +26,12 @@ def open_group(index: int, data: Sequences, priors: Priors) -> tuple[Group, Arra
     offsets, longest = data.offsets[data.groups[index] : data.groups[index + 1] + 1], np.int64(0)
     for i in range(len(offsets) - 1):
         longest = max(longest, offsets[i + 1] - offsets[i])
-    target = target_choice(data.choices[offsets[0] : offsets[-1]], correct, choice_count(prior))
-    return Group(offsets, new_filter(data.choices, prior, longest)), prior, target
+    target = target_choice(
+        data.choices[offsets[0] : offsets[-1]],
+        correct,
+        choice_count(prior[: len(prior) - data.extras]),
+    )
+    return Group(data.groups[index], offsets, new_filter(data, prior, longest)), prior, target
 
 
 @kernel
@@ -37,7 +42,9 @@ def log_likelihood(theta: Array, group: Group, trials: int) -> Lanes:
         start, stop = group.offsets[i], min(group.offsets[i + 1], end)
         if start >= end:
             break
-        summed, lost = add_exactly(summed, lost, run_filter(theta, group.work, start, stop, False))
+        summed, lost = add_exactly(
+            summed, lost, run_filter(group.work, theta, group.first + i, stop - start, False)
+        )
     return summed
 
 
@@ -48,7 +55,7 @@ def log_likelihood_and_gradient(theta: Array, group: Group, gradient: Array) -> 
         gradient[row] = spread(0)
     summed, lost = spread(0), spread(0)
     for i in range(len(group.offsets) - 1):
-        start, stop = group.offsets[i], group.offsets[i + 1]
-        summed, lost = add_exactly(summed, lost, run_filter(theta, group.work, start, stop, True))
-        run_adjoint(theta, group.work, start, stop, gradient)
+        index, trials = group.first + i, group.offsets[i + 1] - group.offsets[i]
+        summed, lost = add_exactly(summed, lost, run_filter(group.work, theta, index, trials, True))
+        run_adjoint(group.work, theta, index, gradient)
     return summed

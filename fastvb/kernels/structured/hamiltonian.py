@@ -142,7 +142,7 @@ def sample_by_chains(
 ) -> None:
     group, prior, target = open_group(index, data, priors)
     stream = streams.open_stream(data.seed, data.first + index, streams.CHAINING)
-    space, wanted = new_space(prior), options.effective_draws
+    space, wanted = new_space(prior, data.extras), options.effective_draws
     fewest = 2 * (int(wanted / WIDTH) + len(space.free) // 8)
     pool, proposals = (
         new_pool(8 * fewest, len(prior), target),

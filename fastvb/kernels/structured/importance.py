@@ -114,7 +114,7 @@ def sample_by_importance(
     """Sample one group. The proposal is first fitted, cheaply, to ever longer previews of the data."""
     group, prior, target = open_group(index, data, priors)
     stream = streams.open_stream(data.seed, data.first + index, streams.FITTING)
-    space = new_space(prior)
+    space = new_space(prior, data.extras)
     # A proposal with many terms flatters the draws that it was fitted to.
     wanted = options.effective_draws * max(1.0, len(space.free) / 10)
     capacity = int(_PATIENCE * max(wanted, 150.0)) // WIDTH

@@ -7,10 +7,10 @@ import numpy as np
 
 from fastvb.kernels.choices import mean_slope
 from fastvb.kernels.compiling import kernel, routine
-from fastvb.kernels.direction import changes_sign, is_symmetric
+from fastvb.kernels.direction import changes_sign, is_slope, is_symmetric
 from fastvb.kernels.elementary import exp_negative
 from fastvb.kernels.lanes import WIDTH, Array, as_lanes, largest, spread, total, where
-from fastvb.kernels.layout import SLOPES, UNKNOWN, slope_of
+from fastvb.kernels.layout import PRIOR_SD, UNKNOWN, slope_of
 from fastvb.kernels.streams import uniform
 from fastvb.kernels.structured.space import Space, reflect, to_theta
 
@@ -28,7 +28,7 @@ class Sample(NamedTuple):
 class Pool(NamedTuple):
     values: Array  # float32 (blocks, (parameters + 1) × WIDTH): a point, then its sign
     weights: Array  # float32 (blocks × WIDTH), not normalised
-    axis: Array  # the slopes' direction in the mode that points are kept near
+    axis: Array  # the direction of the mode that points are kept near
 
 
 @routine
@@ -56,7 +56,7 @@ def weigh(log_weights: Array, power: float, weights: Array) -> tuple[float, floa
 
 @kernel
 def align(space: Space, pool: Pool, blocks: int, sums: Array) -> None:
-    """Reflect points, and their signs, so that the slopes of all lie on the side of the axis.
+    """Reflect points, and their signs, so that all lie on the side of the axis.
 
     The axis then moves to their weighted mean, as in two-means clustering.
     """
@@ -65,16 +65,17 @@ def align(space: Space, pool: Pool, blocks: int, sums: Array) -> None:
         sums[row] = spread(0)
     for block in range(blocks if space.mirrored else 0):
         point, side = as_lanes(pool.values)[block], spread(0)
-        for row in range(SLOPES, len(axis), 2):
+        for row in range(len(axis)):
             if not math.isnan(space.pivots[row]):
                 side += axis[row] * (point[row] - space.pivots[row])
         reflect(space, point, side, point)
         point[len(axis)] *= where(side < 0, -1, 1)
-        level = mean_slope(point[: len(axis)])  # only differences tell the modes apart
-        for row in range(SLOPES, len(axis), 2):
-            sums[row] += weights[block] * (point[row] - level)
-    for row in range(SLOPES, len(axis), 2):
-        axis[row] = total(sums[row])
+        level = mean_slope(point[: space.core])  # only slopes' differences tell the modes apart
+        for row in range(len(axis)):
+            sums[row] += weights[block] * (point[row] - level * is_slope(space.prior, row))
+    for row in range(len(axis)):
+        sd = space.prior[row, PRIOR_SD]
+        axis[row] = total(sums[row]) / (sd * sd) if sd else 0.0
 
 
 @routine
@@ -106,7 +107,7 @@ def resample(space: Space, pool: Pool, blocks: int, target: int, stream: Array, 
         theta = as_lanes(out)[block]
         to_theta(space, as_lanes(picked), theta)
         if flips and target != UNKNOWN:
-            sign = where(theta[slope_of(target)] < mean_slope(theta), -1, 1)
+            sign = where(theta[slope_of(target)] < mean_slope(theta[: space.core]), -1, 1)
             for row in range(parameters):
-                if changes_sign(row):
+                if changes_sign(space.prior, row):
                     theta[row] *= sign

@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastvb.kernels.choices import softmax
 from fastvb.kernels.compiling import routine
 from fastvb.kernels.elementary import exp_negative, log
 from fastvb.kernels.lanes import Array, as_lanes, largest, spread, total
 from fastvb.kernels.layout import UNKNOWN, Drawn, Sequences, new_lanes
-from fastvb.kernels.structured.filtering import new_filter, node_offset, nodes_ahead, run_filter
-from fastvb.kernels.structured.quadrature import POINTS, WEIGHT
+from fastvb.kernels.structured.recursions import new_filter, predict_choices, run_filter
+from fastvb.kernels.terms import Track, begin
 
 
 class Predictions(NamedTuple):
@@ -29,20 +28,16 @@ def predict_sequence(
     """
     start, stop = data.offsets[index], data.offsets[index + 1]
     thetas, count = as_lanes(drawn.thetas[drawn.group[index]]), out.probability.shape[1]
-    work, rows = new_filter(data.choices, drawn.prior, stop - start), new_lanes(2, count)
-    terms, predicted = rows[0], rows[1]
+    work, predicted = new_filter(data, drawn.prior, stop - start), new_lanes(1, count)[0]
+    local = new_lanes(1, len(drawn.prior) - data.extras)[0]
     scales, sums = np.empty(stop - start), np.zeros((stop - start, count))
     for block in range(len(thetas)):
-        theta, log_weight = thetas[block], spread(0)
-        run_filter(theta, work, start, stop, True)
+        track = Track(data, start, stop, np.int64(data.correct[index]), thetas[block], local)
+        begin(track.theta, local)
+        run_filter(work, track.theta, index, stop - start, True)
+        log_weight = spread(0)
         for k in range(known, stop - start):
-            nodes = nodes_ahead(theta, work.filtered, k)
-            for choice in range(count):
-                predicted[choice] = spread(0)
-            for i in range(2 * nodes.half + 1):
-                share = softmax(theta, nodes.mean + node_offset(nodes, i), terms)
-                for choice in range(count):
-                    predicted[choice] += terms[choice] * share * POINTS[nodes.half, i, WEIGHT]
+            predict_choices(work, track, k, predicted)
             # The sums are kept relative to the largest weight so far.
             scale = max(largest(log_weight), scales[k]) if block else largest(log_weight)
             kept, weight = (

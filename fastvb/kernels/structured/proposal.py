@@ -53,7 +53,7 @@ def new_proposals(space: Space, rounds: int, width: float) -> Proposals:
     factors = np.zeros((rounds, size, size))
     for stage in range(3):
         for row in space.free:
-            if stage == (0 if is_slope(row) else 2):
+            if stage == (0 if is_slope(space.prior, row) else 2):
                 mean, sd = space.prior[row, PRIOR_MEAN], space.prior[row, PRIOR_SD]
                 if row == PRECISION:
                     sd = min(sd, 3.0)
@@ -71,7 +71,7 @@ def new_proposals(space: Space, rounds: int, width: float) -> Proposals:
 @kernel
 def bend(space: Space, point: Array) -> Lanes:
     """The log size of the slopes' differences, kept finite at 0."""
-    slopes = point[: len(space.prior)]
+    slopes = point[: space.core]
     level, square = mean_slope(slopes), spread(1e-12)
     for row in range(SLOPES, len(slopes), 2):
         sd = min(space.prior[row, PRIOR_SD], 1.0)

@@ -15,11 +15,14 @@ from fastvb.kernels.layout import (
     PRECISION,
     UPPER,
     Options,
+    Outputs,
     choice_count,
     new_lanes,
     slope_of,
 )
+from fastvb.kernels.terms import Track, at_state, begin
 
+PATHS_PER_SET = 4
 # In the tails an effective draw counts for less, since the proposal was fitted to the same draws.
 _TAIL_WORTH = 0.45
 
@@ -31,17 +34,17 @@ def _independent(effective: float, blocks: int) -> float:
 
 
 @routine
-def report_parameters(thetas: Array, options: Options, out: Array) -> None:
+def report_parameters(thetas: Array, core: int, options: Options, out: Array) -> None:
     """Overwrite out (4, quantities) for the parameters and the logit steps."""
     blocks, parameters = thetas.shape
     draws = new_lanes(1, blocks)[0]
-    for row in range(parameters + choice_count(thetas[0])):
+    for row in range(parameters + choice_count(thetas[0][:core])):
         for block in range(blocks):
             theta = thetas[block]
             if row < parameters:
                 draws[block] = theta[row]
             else:
-                excess = theta[slope_of(row - parameters)] - mean_slope(theta)
+                excess = theta[slope_of(row - parameters)] - mean_slope(theta[:core])
                 draws[block] = excess / math.sqrt(theta[PRECISION])
         report_quantity(
             draws, options, _independent(options.effective_draws * _TAIL_WORTH, blocks), out[:, row]
@@ -50,63 +53,63 @@ def report_parameters(thetas: Array, options: Options, out: Array) -> None:
 
 @kernel
 def _draw_odds(
-    thetas: Array, paths: Array, row: int, draws: Array, terms: Array, summed: Array
+    track: Track, thetas: Array, locals_: Array, paths: Array, k: int, draws: Array, work: Array
 ) -> None:
-    """For one trial, overwrite each choice's rough log-odds, the state, and summed probabilities."""
+    """For trial k, overwrite each choice's rough log-odds, then the states, and work[1] with sums."""
+    terms, summed, size = work[0], work[1], len(track.data.wiring)
     for choice in range(len(terms)):
         summed[choice] = spread(0)
-    for first in range(0, len(paths), len(thetas)):
-        for i in range(len(thetas)):
-            draws[len(terms), first + i] = x = paths[first + i, row]
-            winners, losers = softmax_in_parts(thetas[i], x, terms)
-            share = 1 / (winners + losers)
-            for choice in range(len(terms)):
-                summed[choice] += terms[choice] * share
-                draws[choice, first + i] = rough_log2(
-                    odds_from_parts(terms[choice], winners, losers)
-                )
+    for i in range(len(paths)):
+        owner = i // PATHS_PER_SET
+        own = Track(
+            track.data, track.start, track.stop, track.correct, thetas[owner], locals_[owner]
+        )
+        winners, losers = softmax_in_parts(own.local, at_state(own, k, paths[i]), terms)
+        share = 1 / (winners + losers)
+        for choice in range(len(terms)):
+            summed[choice] += terms[choice] * share
+            draws[choice, i] = rough_log2(odds_from_parts(terms[choice], winners, losers))
+        for state in range(size):
+            draws[len(terms) + state, i] = paths[i, (k + 1) * size + state]
+
+
+@kernel
+def _summarise_trial(
+    draws: Array, summed: Array, tails: Array, summary: Array, row: int, out: Outputs
+) -> None:
+    count, size, mass = len(summed), len(draws) - len(summed), 0.0
+    for choice in range(count):
+        mass += total(summed[choice])
+    for i in range(len(draws)):
+        summarise(draws[i], tails[i], i < count, summary)
+        if i < count:
+            out.probability[MEAN, row, i] = total(summed[i]) / mass
+            out.probability[LOWER, row, i], out.probability[UPPER, row, i] = (
+                summary[LOWER],
+                summary[UPPER],
+            )
+        else:
+            for statistic in range(4):
+                out.state[statistic, row * size + i - count] = summary[statistic]
 
 
 @routine
 def report_trials(
-    thetas: Array, paths: Array, options: Options, probability: Array, state: Array
+    track: Track, thetas: Array, paths: Array, options: Options, out: Outputs
 ) -> None:
-    """Overwrite the per-trial summaries. Path i (of Lanes) goes with thetas[i % len(thetas)]."""
-    count = probability.shape[2]
-    draws, work, summary = new_lanes(count + 1, len(paths)), new_lanes(2, count), np.empty(4)
-    terms, summed = work[0], work[1]
+    """Overwrite a sequence's per-trial summaries. Each of `thetas` has PATHS_PER_SET of the paths."""
+    count, rows = out.probability.shape[2], out.probability.shape[2] + len(track.data.wiring)
+    draws, work, summary = new_lanes(rows, len(paths)), new_lanes(2, count), np.empty(4)
+    locals_, summed = new_lanes(len(thetas), len(track.local)), work[1]
+    for i in range(len(thetas)):
+        begin(thetas[i], locals_[i])
     # A probability depends mostly on the path, and the state mostly on the parameters.
-    tails = np.empty((count + 1, len(options.tails), 4))
-    for row in range(count + 1):
-        independent = (
-            2.0 * len(paths) * WIDTH
-            if row < count
-            else _independent(options.effective_draws, len(thetas))
-        )
-        fill_tails(options, independent, tails[row])
-    for k in range(probability.shape[1]):
-        _draw_odds(thetas, paths, k + 1, draws, terms, summed)
-        summarise(draws[count], tails[count], False, summary)
-        for row in range(4):
-            state[row, k] = summary[row]
-        mass = 0.0
-        for choice in range(count):
-            summarise(draws[choice], tails[choice], True, summary)
-            probability[LOWER, k, choice], probability[UPPER, k, choice] = (
-                summary[LOWER],
-                summary[UPPER],
-            )
-            probability[MEAN, k, choice] = total(summed[choice])
-            mass += probability[MEAN, k, choice]
-        for choice in range(count):
-            probability[MEAN, k, choice] /= mass
-
-
-@kernel
-def add_filtered(filtered: Array, sums: Array) -> None:
-    """Add the lanes' filtered first and second moments to sums (2, trials)."""
-    for k in range(1, len(filtered)):
-        mean = total(filtered[k, 0]) / WIDTH
-        offset = filtered[k, 0] - mean
-        sums[0, k - 1] += mean
-        sums[1, k - 1] += mean * mean + total(offset * offset + filtered[k, 1]) / WIDTH
+    tails, for_state = (
+        np.empty((rows, len(options.tails), 4)),
+        _independent(options.effective_draws, len(thetas)),
+    )
+    for i in range(rows):
+        fill_tails(options, 2.0 * len(paths) * WIDTH if i < count else for_state, tails[i])
+    for k in range(track.stop - track.start):
+        _draw_odds(track, thetas, locals_, paths, k, draws, work)
+        _summarise_trial(draws, summed, tails, summary, track.start + k, out)

@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastvb.kernels.compiling import equation, kernel, routine
-from fastvb.kernels.direction import is_slope, slope_pivot
+from fastvb.kernels.direction import changes_sign, is_slope, slope_pivot
 from fastvb.kernels.elementary import LOG_2PI, exp
 from fastvb.kernels.lanes import Array, Lanes, spread, where
 from fastvb.kernels.layout import (
-    DRIFT,
     INITIAL,
     PRECISION,
     PRIOR_CORRELATION,
@@ -29,6 +28,7 @@ _LOG_PRECISION_LIMIT = 32.0
 
 class Space(NamedTuple):
     prior: Array
+    core: int  # how many of its rows are the core
     free: Array  # rows of the learned parameters; the filter integrates the initial state out
     pivots: Array  # what each row reflects about; NaN for one that does not
     pivot_gap: float  # the free slopes' prior mean, less their pivot
@@ -38,9 +38,9 @@ class Space(NamedTuple):
 
 
 @routine
-def new_space(prior: Array) -> Space:
+def new_space(prior: Array, extras: int) -> Space:
     free, pivots, pivot = np.empty(len(prior), np.int64), np.empty(len(prior)), slope_pivot(prior)
-    count, log_normaliser, gap, slopes = 0, 0.0, 0.0, 0
+    count, log_normaliser, gap, slopes, invariant = 0, 0.0, 0.0, 0, True
     for row in range(len(prior)):
         sd, rho = prior[row, PRIOR_SD], prior[row, PRIOR_CORRELATION]
         pivots[row] = math.nan
@@ -51,15 +51,23 @@ def new_space(prior: Array) -> Space:
                 log_normaliser += shape * (math.log(shape) - 1) - math.lgamma(shape)
             else:
                 log_normaliser -= math.log(sd * math.sqrt(1 - rho * rho)) + LOG_2PI / 2
-            if is_slope(row):
-                gap, slopes = gap + prior[row, PRIOR_MEAN] - pivot, slopes + 1
-            if is_slope(row) or row == DRIFT:
-                pivots[row] = pivot if row != DRIFT else 0 * pivot
-    invariant = prior[INITIAL, PRIOR_MEAN] == 0 and (
-        prior[DRIFT, PRIOR_SD] > 0 or prior[DRIFT, PRIOR_MEAN] == 0
-    )
+            if is_slope(prior, row):
+                pivots[row], gap, slopes = pivot, gap + prior[row, PRIOR_MEAN] - pivot, slopes + 1
+            elif changes_sign(prior, row):
+                pivots[row] = 0 * pivot
+        elif changes_sign(prior, row) and not is_slope(prior, row):
+            invariant &= prior[row, PRIOR_MEAN] == 0
     gap = gap / slopes if abs(gap) > 1e-9 else 0.0
-    return Space(prior, free[:count], pivots, gap, not math.isnan(pivot), invariant, log_normaliser)
+    return Space(
+        prior,
+        len(prior) - extras,
+        free[:count],
+        pivots,
+        gap,
+        not math.isnan(pivot),
+        invariant,
+        log_normaliser,
+    )
 
 
 @kernel

@@ -1,0 +1,96 @@
+"""A richer model's per-trial columns, checked and gathered into one matrix."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastvb.data import MISSED, Dataset
+from fastvb.errors import DataError, suggest
+from fastvb.extensions import Signal
+from fastvb.kernels.rows import NEW_DAY, ONES
+from fastvb.model import Model
+from fastvb.priors import LARGEST
+from fastvb.structure import structure_of
+
+
+def needed_columns(model: Model) -> list[str]:
+    """The per-trial columns that a model reads."""
+    names = [each.source for each in model.covariates] + [each.name for each in model.signals]
+    names += [part.column for part in (model.days, model.stimuli) if part]
+    return [name for name in dict.fromkeys(names) if name is not None]
+
+
+def gather_columns(data: Dataset, model: Model, first: int = 0) -> NDArray[np.float32]:
+    """(trials, columns), in the order of `Structure.columns`. `first` places a refusal."""
+    if model.is_plain:
+        return np.empty((len(data.choices), 0), np.float32)
+    for name in needed_columns(model):
+        if name not in data.trial_labels:
+            raise DataError(
+                f"The model reads a column {name!r}. {suggest(name, data.trial_labels)}"
+            )
+    by_correctness = any(
+        each.name == "previous_reward" and not each.column for each in model.covariates
+    )
+    if data.correct is None and (by_correctness or (model.stimuli and not model.stimuli.answers)):
+        raise DataError(
+            "This model needs the correct choice, or else a reward column or stimuli.answers."
+        )
+
+    def refuse(name: str, wrong: NDArray[np.bool_], rule: str) -> None:
+        if wrong.any():
+            row = int(wrong.argmax())
+            index = int(np.searchsorted(data.offsets, row, "right")) - 1
+            raise DataError(
+                f"{name} is {data.trial_labels[name][row]} on trial {row - data.offsets[index] + 1} "
+                f"of sequence {first + index}; {rule}."
+            )
+
+    uses, observed = structure_of(model).columns, data.choices != MISSED
+    matrix = np.zeros((len(data.choices), NEW_DAY + 1 + len(uses)), np.float32)
+    matrix[:, ONES] = 1
+    if model.days:
+        days = np.asarray(data.trial_labels[model.days.column])
+        refuse(model.days.column, days != days, "every trial needs its day")
+        matrix[1:, NEW_DAY] = days[1:] != days[:-1]
+        matrix[data.offsets[:-1][data.lengths > 0], NEW_DAY] = 0
+    shown = np.zeros(len(matrix), bool)
+    for column, (name, use) in zip(matrix.T[NEW_DAY + 1 :], uses, strict=True):
+        values = np.asarray(data.trial_labels[name])
+        if use is not None and not isinstance(use, Signal):  # a stimulus's label
+            column[:] = matches = (
+                values == use if values.dtype.kind in "iuf" else values.astype(str) == str(use)
+            )
+            shown |= matches
+            continue
+        if values.dtype.kind not in "biuf":
+            raise DataError(f"The model reads {name!r} as numbers, but it holds text. Recode it.")
+        values = values.astype(float)
+        if use is None:
+            refuse(
+                name,
+                np.isnan(values) & observed,
+                "a covariate needs a value wherever there is a choice",
+            )
+            refuse(name, np.abs(values) > LARGEST, f"its size must be at most {LARGEST:g}")
+            column[:] = np.nan_to_num(values)
+        else:
+            column[:] = _signal_values(use, values, refuse)
+    if model.stimuli:
+        refuse(model.stimuli.column, observed & ~shown, "it must be one of stimuli.labels")
+    return matrix
+
+
+def _signal_values(signal: Signal, values: NDArray[np.float64], refuse: Any) -> NDArray[np.float64]:
+    if signal.kind == "poisson":
+        refuse(
+            signal.name,
+            (values < 0) | (values % 1 > 0),
+            "a count is a whole number, or blank if missing",
+        )
+    else:
+        refuse(signal.name, values <= 0, "a time is positive, or blank if missing")
+    values = np.minimum(values, signal.deadline or np.inf)
+    refuse(signal.name, values > 1e30, "it must be finite")
+    return values

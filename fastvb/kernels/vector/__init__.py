@@ -1,0 +1,1 @@
+"""Vector states: the same stages as the scalar filter, with matrices of Lanes."""

@@ -1,0 +1,237 @@
+"""The Kalman filter for a vector state, for a parameter set in each lane.
+
+A choice sees the state only through the logits. Their normal prediction is averaged over by
+cubature, which gives the choice's probability Z, and g and W, the gradient and minus the Hessian of
+log Z in their mean. With H the loadings, the mean then moves by P H' g and P loses P H' W H P.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastvb.kernels import dynamics
+from fastvb.kernels.choices import rival, softmax
+from fastvb.kernels.compiling import kernel, routine
+from fastvb.kernels.dynamics import (
+    INITIAL_MEAN,
+    INITIAL_SD,
+    ZERO,
+    entry_of,
+    step_sd,
+)
+from fastvb.kernels.elementary import add_exactly, log
+from fastvb.kernels.lanes import WIDTH, Array, Lanes, as_lanes, spread
+from fastvb.kernels.layout import (
+    UNKNOWN,
+    Sequences,
+    choice_count,
+    intercept_of,
+    new_lanes,
+)
+from fastvb.kernels.terms import (
+    SOURCE,
+    Track,
+    at_trial,
+    begin,
+    load_state,
+    loaded_choice,
+    term_value,
+)
+from fastvb.kernels.vector.matrices import factorise, multiply
+
+# Rows of `VectorFilter.square`. A belief is a covariance with the mean as one more row.
+MIXED, AHEAD, NOW, SPARE, ON_NOW, ON_AHEAD = range(6)
+COVARIANCE, FACTOR, CURVATURE = range(3)  # of `.logits`, whose last row holds a vector
+
+
+class VectorFilter(NamedTuple):
+    data: Sequences
+    filtered: Array  # Lanes (trials + 1, states + 1, states): beliefs
+    square: Array  # Lanes (6, states + 1, states)
+    logits: Array  # Lanes (3, rivals + 1, rivals): the other choices' logits, less the chosen's
+    cross: Array  # Lanes (4, states, rivals)
+    loadings: Array  # float32 (rivals, states)
+    locals: Array  # Lanes (4, core parameters)
+
+
+@routine
+def _lanes(first: int, second: int, third: int) -> Array:
+    return as_lanes(np.zeros((first, second, third * WIDTH), np.float32))
+
+
+@routine
+def new_filter(data: Sequences, prior: Array, longest: int) -> VectorFilter:
+    size, core = len(data.wiring), len(prior) - data.extras
+    rivals = choice_count(prior[:core]) - 1
+    return VectorFilter(
+        data,
+        _lanes(longest + 1, size + 1, size),
+        _lanes(np.int64(6), size + 1, size),
+        _lanes(np.int64(3), rivals + 1, rivals),
+        _lanes(np.int64(4), size, rivals),
+        np.empty((rivals, size), np.float32),
+        new_lanes(4, core),
+    )
+
+
+@kernel
+def retain(track: Track, matrix: Array, transposed: bool, out: Array) -> None:
+    """out = (A matrix)', or (A' matrix)' if `transposed`, skipping the zeros of A."""
+    wiring, size = track.data.wiring, len(track.data.wiring)
+    for i in range(size):
+        for j in range(size):
+            out[j, i] = spread(0)
+        for k in range(size):
+            row = wiring[k, i] if transposed else wiring[i, k]
+            if row != ZERO:
+                factor = entry_of(track.theta, row)
+                for j in range(size):
+                    out[j, i] += factor * matrix[k, j]
+
+
+@kernel
+def predict(track: Track, belief: Array, square: Array) -> None:
+    """After `at_trial`: square[AHEAD] = the prediction, [SPARE] = P A' and [MIXED] = G."""
+    wiring, size, ahead, mixed = track.data.wiring, len(belief) - 1, square[AHEAD], square[MIXED]
+    dynamics.advance(track, belief[size], belief[size][:0], ahead[size])
+    retain(track, belief, False, square[SPARE])
+    retain(track, square[SPARE], False, ahead)
+    for i in range(size):
+        sd = step_sd(track, i)
+        for j in range(size):
+            mixed[i, j] = sd * entry_of(track.theta, wiring[i, size + j])
+        for j in range(i + 1):
+            summed = ahead[i, j]
+            for k in range(size):
+                if wiring[i, size + k] != ZERO:
+                    summed += mixed[i, k] * mixed[j, k]
+            ahead[i, j] = ahead[j, i] = summed
+
+
+@kernel
+def _project(work: VectorFilter, track: Track, k: int, chosen: int) -> None:
+    """Fill H, cross[0] = P H' and the Cholesky factor of H P H', from the prediction."""
+    loadings, matrix, ahead = track.data.loadings, work.loadings, work.square[AHEAD]
+    rivals, size = matrix.shape
+    for r in range(rivals):
+        for i in range(size):
+            matrix[r, i] = 0
+    for t in range(len(loadings)):
+        choice, value = loaded_choice(track, loadings[t]), term_value(track, loadings[t], k)
+        for r in range(rivals):
+            matrix[r, loadings[t, SOURCE]] += value * (
+                (rival(chosen, r) == choice) - (chosen == choice)
+            )
+    cross, covariance = work.cross[0], work.logits[COVARIANCE]
+    for r in range(rivals):
+        for i in range(size):
+            summed = spread(0)
+            for j in range(size):
+                if matrix[r, j]:
+                    summed += matrix[r, j] * ahead[i, j]
+            cross[i, r] = summed
+        for s in range(r + 1):
+            summed = spread(0)
+            for j in range(size):
+                summed += matrix[s, j] * cross[j, r]
+            covariance[r, s] = covariance[s, r] = summed
+    factorise(covariance, work.logits[FACTOR][:rivals])
+
+
+@kernel
+def observe(work: VectorFilter, track: Track, k: int, chosen: int) -> Lanes:
+    """Z for a choice on trial k, after `predict`. Leaves W and -g in logits[CURVATURE].
+
+    These use Stein's form, E[p] and E[p p'] under the tilted weights, which needs few points.
+    """
+    _project(work, track, k, chosen)
+    load_state(track, k, work.square[AHEAD, -1])
+    factor, curvature, at_point = work.logits[FACTOR], work.logits[CURVATURE], work.locals[2]
+    rivals, mass = len(work.loadings), spread(1e-30)
+    terms, chances, average = work.locals[3][: rivals + 1], factor[rivals], curvature[rivals]
+    begin(track.local, at_point)
+    for r in range(rivals + 1):
+        for s in range(rivals):
+            curvature[r, s] = spread(0)
+    points = track.data.points[k % len(track.data.points)]
+    for i in range(len(points)):
+        for r in range(rivals):
+            row = intercept_of(rival(chosen, r))
+            value = track.local[row]
+            for s in range(r + 1):
+                value += factor[r, s] * points[i, s]
+            at_point[row] = value
+        share = softmax(at_point, spread(0), terms)
+        weight = terms[chosen] * share * points[i, rivals]
+        mass += weight
+        for r in range(rivals):
+            chances[r] = p = terms[rival(chosen, r)] * share
+            average[r] += weight * p
+            for s in range(r + 1):
+                curvature[r, s] += weight * p * chances[s]
+    for r in range(rivals):
+        average[r] /= mass
+        for s in range(r + 1):
+            value = average[r] * average[s] - 2 * curvature[r, s] / mass
+            curvature[r, s] = curvature[s, r] = value + average[r] * (r == s)
+
+    # Where the prediction is far wider than the points resolve, keep P positive definite.
+    product, squares = factor[:rivals], spread(0)
+    multiply(curvature, work.logits[COVARIANCE], product)
+    for r in range(rivals):
+        for s in range(rivals):
+            squares += product[r, s] * product[s, r]
+    limit = min(0.92 / math.sqrt(max(squares, 1e-20)), 1)
+    for r in range(rivals):
+        for s in range(rivals):
+            curvature[r, s] *= limit
+    return mass
+
+
+@kernel
+def run_filter(work: VectorFilter, theta: Array, index: int, trials: int, keep: bool) -> Lanes:
+    """log P(a sequence's first `trials` choices | theta). If `keep`, this fills `work.filtered`."""
+    data, size, ahead, cross = work.data, len(work.data.wiring), work.square[AHEAD], work.cross
+    start = data.offsets[index]
+    track = Track(data, start, start + trials, np.int64(data.correct[index]), theta, work.locals[0])
+    belief, curvature, summed, lost = work.filtered[0], work.logits[CURVATURE], spread(0), spread(0)
+    begin(theta, track.local)
+    for i in range(size):
+        belief[size, i] = spread(data.reporting[i, INITIAL_MEAN])
+        for j in range(size):
+            belief[i, j] = spread(
+                (i == j) * data.reporting[i, INITIAL_SD] * data.reporting[i, INITIAL_SD]
+            )
+    for k in range(trials):
+        at_trial(track, k)
+        predict(track, belief, work.square)
+        belief, chosen = (
+            work.filtered[k + 1] if keep else work.square[NOW],
+            np.int64(data.choices[start + k]),
+        )
+        rivals = 0
+        if chosen != UNKNOWN:
+            summed, lost = add_exactly(summed, lost, log(observe(work, track, k, chosen)))
+            multiply(cross[0], curvature, cross[1])
+            rivals = len(work.loadings)
+        for i in range(size):
+            mean = ahead[size, i]
+            for r in range(rivals):
+                mean -= cross[0, i, r] * curvature[rivals, r]
+            belief[size, i] = mean
+            for j in range(i + 1):
+                value = ahead[i, j]
+                for r in range(rivals):
+                    value -= cross[1, i, r] * cross[0, j, r]
+                belief[i, j] = belief[j, i] = value
+    return summed + (belief[size, 0] - belief[size, 0])  # NaN, if the state overflowed
+
+
+@kernel
+def predict_choices(work: VectorFilter, track: Track, k: int, out: Array) -> None:
+    """After `run_filter`, overwrite `out` with each choice's probability on trial k, given the past."""
+    at_trial(track, k)
+    predict(track, work.filtered[k], work.square)
+    for choice in range(len(out)):
+        out[choice] = observe(work, track, k, choice)
