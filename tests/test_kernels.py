@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from oracles import gaussian, grid
 from scipy import special, stats
 
-from fastvb import Model, Normal, Settings
+from fastvb import Dataset, Model, Normal, Settings
 from fastvb.inference.options import fixed_noise, pack_options
-from fastvb.inference.packing import pack_priors
+from fastvb.inference.packing import pack_priors, pack_sequences
 from fastvb.kernels import elementary, intervals, kalman, layout, streams
 from fastvb.kernels.lanes import WIDTH, as_lanes, spread
 from fastvb.kernels.layout import new_lanes
 from fastvb.kernels.meanfield import moments, posterior, states
-from fastvb.kernels.structured import filtering
+from fastvb.kernels.structured import adjoint, filtering
 
 close = np.testing.assert_allclose
 
@@ -161,13 +161,14 @@ def test_softmax_moments_agree_with_quadrature():
 
 
 @numba.njit
-def _filter(choices, prior, values, out):
+def _filter(data, prior, values, out):
     theta, results = as_lanes(values), as_lanes(out)
-    work, start = filtering.new_filter(choices, prior, len(choices)), np.int64(0)
+    trials = len(data.choices)
+    work, index = filtering.new_filter(data, prior, trials), np.int64(0)
     for row in range(len(results)):
         results[row] = spread(0)
-    results[-1] = filtering.run_filter(theta, work, start, len(choices), len(choices) > 0)
-    filtering.run_adjoint(theta, work, start, len(choices), results[:-1])
+    results[-1] = filtering.run_filter(work, theta, index, trials, trials > 0)
+    adjoint.run_adjoint(work, theta, index, results[:-1])
 
 
 @pytest.mark.parametrize("ending", [[0, 2, 1, 1, -1, 2, 0, 1], [0] * 40])
@@ -183,7 +184,8 @@ def test_the_filters_gradient_is_that_of_the_exact_likelihood(ending):
 
     values = np.repeat([np.exp(point[0]), *point[1:]], WIDTH).astype(np.float32)
     out = np.empty(len(values) + WIDTH, np.float32)
-    _filter(choices, pack_priors(base).table[0], values, out)
+    data = Dataset(choices, np.array([0, len(choices)]), ("0", "1", "2"))
+    _filter(pack_sequences(data, base, 0, 0), pack_priors(base).table[0], values, out)
     differences = [(exact(point + h) - exact(point - h)) / 2e-4 for h in 1e-4 * np.eye(10)]
     assert out[-1] == pytest.approx(exact(point), abs=0.05)
     close(out[:-WIDTH:WIDTH], differences, rtol=0.05, atol=0.05)
