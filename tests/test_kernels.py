@@ -193,7 +193,7 @@ def test_the_filters_gradient_is_that_of_the_exact_likelihood(ending):
 
 @numba.njit
 def _summarise(draws, tails, out):
-    intervals.summarise(as_lanes(draws), tails, len(draws) == 0, out)
+    intervals.summarise(as_lanes(draws), tails, len(draws) == 0, len(draws) == 0, out)
 
 
 def summary_of(draws, **options):

@@ -9,7 +9,7 @@ from fastvb.kernels.elementary import rough_exp2
 from fastvb.kernels.lanes import WIDTH, Array, largest, spread, total, where
 from fastvb.kernels.layout import LOWER, MEAN, SD, UPPER, Options
 
-_MAX_PASSES = 32
+_MAX_PASSES = 40
 _VANISHING = 1e-33  # the softmax stops a little below this, so such a lower end is really 0
 
 
@@ -37,14 +37,16 @@ def mean_and_sd(draws: Array) -> tuple[float, float]:
 
 
 @equation
-def _quantile(draws: Array, mean: float, sd: float, score: float, share: float) -> float:
+def _quantile(
+    draws: Array, mean: float, sd: float, score: float, share: float, quick: bool
+) -> float:
     """The value with `share` of the draws below it, searched for from mean + score sd.
 
     Counting vectorises and sorting does not. This is Newton's method on the log count, kept inside
-    a shrinking bracket.
+    a shrinking bracket. If `quick`, the last step is not checked, which suits only moderate skew.
     """
     count = len(draws) * WIDTH
-    rank = min(max(share * count, 0.5), count - 0.5)
+    rank = min(max(share * count, 1.0), count - 1.0)
     tail, side = (rank, 0.5) if share < 0.5 else (count - rank, -0.5)
     value, gain = mean + score * sd, sd / (min(abs(score), 2.0) + 0.6)
     low, high = -math.inf, math.inf
@@ -54,10 +56,10 @@ def _quantile(draws: Array, mean: float, sd: float, score: float, share: float) 
             tally += where(draws[block] < value, 1, 0)
         excess = total(tally) - rank
         guess = value - gain * excess / (tail + side * excess)
-        if abs(excess) <= 1 + 0.01 * tail and high - low > 0.05 * sd:
+        if quick and abs(excess) <= min(1 + 0.01 * tail, tail / 2) and high - low > 0.05 * sd:
             return min(max(guess, low), high)
         low, high = (low, value) if excess > 0 else (value, high)
-        if abs(excess) <= 0.5 or not high - low > 1e-3 * sd:
+        if abs(excess) <= 0.5 or not high - low > (1e-3 if quick else 1e-7) * sd:
             break
         gain *= 1.5
         value = guess if math.isinf(high - low) else (low + high) / 2
@@ -65,7 +67,7 @@ def _quantile(draws: Array, mean: float, sd: float, score: float, share: float) 
 
 
 @kernel
-def summarise(draws: Array, tails: Array, of_odds: bool, out: Array) -> None:
+def summarise(draws: Array, tails: Array, of_odds: bool, quick: bool, out: Array) -> None:
     """Overwrite out[MEAN], [SD], [LOWER] and [UPPER], taking the narrowest interval in `tails`.
 
     With `of_odds` the draws are the `rough_log2` of odds, and the ends are probabilities. The
@@ -76,8 +78,8 @@ def summarise(draws: Array, tails: Array, of_odds: bool, out: Array) -> None:
     for split in range(len(tails)):
         lower = upper = mean
         if sd > 0:
-            lower = _quantile(draws, mean, sd, tails[split, 0], tails[split, 2])
-            upper = _quantile(draws, mean, sd, tails[split, 1], tails[split, 3])
+            lower = _quantile(draws, mean, sd, tails[split, 0], tails[split, 2], quick)
+            upper = _quantile(draws, mean, sd, tails[split, 1], tails[split, 3], quick)
             tails[split, 0], tails[split, 1] = (lower - mean) / sd, (upper - mean) / sd
         if of_odds:
             lower, upper = _probability(lower), _probability(upper)
@@ -104,6 +106,6 @@ def report_quantity(draws: Array, options: Options, independent: float, out: Arr
     """`summarise` for a quantity that stands alone."""
     tails, summary = np.empty(options.tails.shape), np.empty(4)
     fill_tails(options, independent, tails)
-    summarise(draws, tails, False, summary)
+    summarise(draws, tails, False, False, summary)
     for statistic in range(4):
         out[statistic] = summary[statistic]

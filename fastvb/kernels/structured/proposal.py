@@ -2,6 +2,7 @@
 
 The data fix the product of the slopes and the step size, so the posterior is bent. The proposal
 follows it by regressing the transition's parameters on one more term, the log size of the slopes.
+Towards small slopes the ridge narrows to a funnel, so some draws are slid down it.
 """
 
 import math
@@ -15,13 +16,14 @@ from fastvb.kernels.compiling import kernel, routine
 from fastvb.kernels.direction import is_slope
 from fastvb.kernels.elementary import exp, log, log_sum
 from fastvb.kernels.lanes import Array, Lanes, spread, total, where
-from fastvb.kernels.layout import INITIAL, PRECISION, PRIOR_MEAN, PRIOR_SD, SLOPES, new_lanes
+from fastvb.kernels.layout import DRIFT, INITIAL, PRECISION, PRIOR_MEAN, PRIOR_SD, SLOPES, new_lanes
 from fastvb.kernels.streams import normal_lanes, uniform_lanes
 from fastvb.kernels.structured.pool import IMPOSSIBLE
 from fastvb.kernels.structured.space import Space, log_prior, reflect
 
 FREEDOM = 8  # even, so that a chi-squared draw is the log of a product of uniforms
 _SCALE = 1.1  # of the fitted covariance
+_SLID = 0.15  # the share of draws that slide towards small slopes
 _BEND = INITIAL  # a point's unused row holds the extra term
 _Z, _MIRROR, _SPARE = range(3)
 
@@ -33,6 +35,8 @@ class Proposals(NamedTuple):
     centres: Array  # (rounds, rows + 1), each followed by its log normaliser
     factors: Array  # (rounds, rows, rows): Cholesky factors of the scale matrices
     scratch: Array  # Lanes (3, parameters + 1)
+    slide: float  # minus the log of the scale that slid draws get; 0 if the model has no such ridge
+    stretched: float  # how many parameters that scales, less how many it scales inversely
 
 
 @kernel
@@ -48,7 +52,7 @@ def _normalise(proposals: Proposals, turn: int) -> None:
 @routine
 def new_proposals(space: Space, rounds: int, width: float) -> Proposals:
     """Room for `rounds` proposals; the first resembles the prior, `width` times as wide."""
-    size, filled = len(space.free) + 1, 0
+    size, filled, slopes = len(space.free) + 1, 0, 0
     rows, centres = np.empty(size, np.int64), np.zeros((rounds, size + 1))
     factors = np.zeros((rounds, size, size))
     for stage in range(3):
@@ -61,9 +65,18 @@ def new_proposals(space: Space, rounds: int, width: float) -> Proposals:
                 rows[filled], centres[0, filled], factors[0, filled, filled] = row, mean, width * sd
                 filled += 1
         if stage == 1:
+            slopes = filled
             rows[filled], factors[0, filled, filled] = _BEND, 1.0
             filled += 1
-    proposals = Proposals(rows, centres, factors, new_lanes(3, len(space.prior) + 1))
+    ridge = space.mirrored and slopes > 0 and space.prior[PRECISION, PRIOR_SD] > 0
+    proposals = Proposals(
+        rows,
+        centres,
+        factors,
+        new_lanes(3, len(space.prior) + 1),
+        1.5 / math.sqrt(slopes + 1) if ridge else 0.0,
+        slopes - 1.0 * (space.prior[DRIFT, PRIOR_SD] > 0),
+    )
     _normalise(proposals, np.int64(0))
     return proposals
 
@@ -80,22 +93,45 @@ def bend(space: Space, point: Array) -> Lanes:
 
 
 @kernel
+def _slide(space: Space, point: Array, log_scale: Lanes, out: Array) -> None:
+    """Scale the slopes, and the step and drift against them: the likelihood barely changes."""
+    scale = exp(log_scale)
+    for row in range(len(space.prior)):
+        pivot, out[row] = space.pivots[row], point[row]
+        if not math.isnan(pivot) and is_slope(space.prior, row):
+            out[row] = pivot + scale * (point[row] - pivot)
+        elif not math.isnan(pivot) and row == DRIFT:
+            out[row] = point[row] / scale
+    out[PRECISION] += 2 * log_scale
+    out[_BEND] = bend(space, out)
+
+
+@kernel
 def log_density(space: Space, proposals: Proposals, turn: int, point: Array) -> Lanes:
     """Of a round's proposal, at the point and at its reflection together."""
     rows, centre, factor = proposals.rows, proposals.centres[turn], proposals.factors[turn]
-    z, density = proposals.scratch[_Z], spread(IMPOSSIBLE)
-    for side in range(1 + space.mirrored):
-        square = spread(0)
-        for i in range(len(rows)):
-            value, pivot = point[rows[i]], space.pivots[rows[i]]
-            rest = (2 * pivot - value if side and not math.isnan(pivot) else value) - centre[i]
-            for j in range(i):
-                rest -= factor[i, j] * z[j]
-            z[i] = rest * (1 / factor[i, i])
-            if rows[i] != _BEND:
-                square += z[i] * z[i]
-        own = centre[-1] - (FREEDOM + len(rows) - 1) / 2 * log(1 + square * (1 / FREEDOM))
-        density = log_sum(density, own) if side else own
+    z, moved, density = proposals.scratch[_Z], proposals.scratch[_SPARE], spread(IMPOSSIBLE)
+    for slid in range(2 if proposals.slide else 1):
+        _slide(space, point, spread(slid * proposals.slide), moved)
+        constant = centre[-1]
+        if proposals.slide:
+            constant += (
+                math.log(_SLID) + proposals.slide * proposals.stretched
+                if slid
+                else math.log(1 - _SLID)
+            )
+        for side in range(1 + space.mirrored):
+            square = spread(0)
+            for i in range(len(rows)):
+                value, pivot = moved[rows[i]], space.pivots[rows[i]]
+                rest = (2 * pivot - value if side and not math.isnan(pivot) else value) - centre[i]
+                for j in range(i):
+                    rest -= factor[i, j] * z[j]
+                z[i] = rest * (1 / factor[i, i])
+                if rows[i] != _BEND:
+                    square += z[i] * z[i]
+            exponent = (FREEDOM + len(rows) - 1) / 2
+            density = log_sum(density, constant - exponent * log(1 + square * (1 / FREEDOM)))
     return density
 
 
@@ -136,6 +172,7 @@ def draw(space: Space, proposals: Proposals, turn: int, stream: Array, point: Ar
         else:
             z[i] = stretch * normal_lanes(stream)
         point[rows[i]] = expected + factor[i, i] * z[i]
+    _slide(space, point, where(uniform_lanes(stream) < _SLID, -proposals.slide, 0), point)
     return folded_prior(space, proposals, point, stream)
 
 

@@ -81,7 +81,7 @@ def _summarise_trial(
     for choice in range(count):
         mass += total(summed[choice])
     for i in range(len(draws)):
-        summarise(draws[i], tails[i], i < count, summary)
+        summarise(draws[i], tails[i], i < count, True, summary)
         if i < count:
             out.probability[MEAN, row, i] = total(summed[i]) / mass
             out.probability[LOWER, row, i], out.probability[UPPER, row, i] = (
