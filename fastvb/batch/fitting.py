@@ -78,16 +78,16 @@ def _fit_source(
         check_model(model, settings)
 
     def task(start: int, stop: int) -> Callable[[], Arrays]:
-        return partial(fit_arrays, source.piece(start, stop), model, settings, start, 1)
+        return partial(fit_arrays, source.piece(start, stop), model, settings, start, runner.cores)
 
     results = result_fields(settings, "correct" in source.columns)
     if output is not None:
-        runner.to_file(Job(fits_layout(source, model, settings, results), task), output)
+        runner.to_file(Job(fits_layout(source, model, settings, results), task, runner.cores), output)
         return load(output)
     if source.offsets[-1] <= DIRECT_TRIALS and runner.executor is None and not runner.progress:
         arrays = fit_arrays(source.piece(0, len(source)), model, settings, 0, runner.threads)
     else:
-        arrays = runner.to_memory(Job(fits_layout(source, model, settings, results), task))
+        arrays = runner.to_memory(Job(fits_layout(source, model, settings, results), task, runner.cores))
     return Fits(source, model, settings, results, arrays)
 
 

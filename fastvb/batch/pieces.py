@@ -6,17 +6,20 @@ from fastvb.io.journal import Ranges
 from fastvb.io.layout import Layout
 
 FIRST_TRIALS = 2000
+SEQUENCES_A_THREAD = 6
 SHORTEST_SECONDS = 0.01  # below this, handing a piece over costs more than balance gains
 
 
 class Pieces:
     """Sizes each piece from the last one's speed, which differs a thousandfold between models."""
 
-    def __init__(self, layout: Layout, finished: Ranges, seconds: float, most_bytes: int) -> None:
+    def __init__(self, layout: Layout, finished: Ranges, seconds: float, most_bytes: int, threads: int = 1) -> None:
         self._offsets = layout.source.offsets
         edges = [0, *(edge for each in finished for edge in each), len(layout.source)]
         self._gaps = [(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if a < b]
         self._seconds = seconds
+        # Threads that share a piece need several sequences each to finish together.
+        self._fewest_sequences = SEQUENCES_A_THREAD * threads if threads > 1 else 1
         self._most_trials = most_bytes // max(1, layout.bytes_per("trial"))
         self._most_sequences = max(1, most_bytes // max(1, layout.bytes_per("sequence")))
         self._trials, self._fewest_trials = float(FIRST_TRIALS), 0.0
@@ -32,7 +35,8 @@ class Pieces:
         """The next piece. They shrink towards the end, so that the workers finish together."""
         start, end = self._gaps[0]
         share = max(self._trials_left / (2 * workers), self._fewest_trials)
-        trials = int(min(self._trials, self._most_trials, share))
+        fewest = self.trials(start, min(start + self._fewest_sequences, end))
+        trials = int(min(max(min(self._trials, share), fewest), self._most_trials))
         stop = int(np.searchsorted(self._offsets, self._offsets[start] + trials, "right")) - 1
         stop = min(max(stop, start + 1), start + self._most_sequences, end)
         self._gaps[:1] = [(stop, end)] if stop < end else []

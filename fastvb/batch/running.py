@@ -20,6 +20,7 @@ from fastvb.results import Arrays
 
 MAX_THREADS = 1024
 PIECE_SECONDS = 0.25
+PARALLEL_PIECE_SECONDS = 1.0  # half of it spent waiting for the other piece
 EXECUTOR_PIECE_SECONDS = 2.0  # long enough to hide a scheduler's overhead
 PIECE_BYTES = 16 << 20
 LOCAL_BYTES = 256 << 20  # in all the threads' pieces together
@@ -33,12 +34,13 @@ class Job:
     """A layout, and how to compute its fields for a range of sequences.
 
     `task(start, stop)` runs in the calling thread and returns a picklable function of no
-    arguments, which a worker calls. That must use one thread, and give the same values for a
-    sequence whatever range it falls in.
+    arguments, which a worker calls. That must give the same values for a sequence whatever range
+    it falls in. It uses `threads` threads; if that is 1, a local run works on several at once.
     """
 
     layout: Layout
     task: Callable[[int, int], Callable[[], Arrays]]
+    threads: int = 1
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,11 @@ class Runner:
         if self.executor is not None and self.threads is not None:
             raise ModelError("An executor or a scheduler has its own workers; leave out threads.")
 
+    @property
+    def cores(self) -> int:
+        """How many threads a task may give the parallel driver."""
+        return 1 if self.executor is not None else int(self.threads or usable_cores())
+
     def say(self, text: str) -> None:
         if self.progress is not False:
             print(text, file=sys.stderr, flush=True)
@@ -85,11 +92,13 @@ class Runner:
         total, done = len(job.layout.source), sum(stop - start for start, stop in store.finished)
         if done:
             self.say(f"Continuing an interrupted run: {done:,} of {total:,} sequences are done.")
-        workers = int(self.threads or usable_cores())
+        # A parallel job has two pieces out, so that one is written while the other is computed.
+        workers = 2 if job.threads > 1 else int(self.threads or usable_cores())
         executor = self.executor or futures.ThreadPoolExecutor(workers, "fastvb")
         if self.executor is None:
-            most_bytes = min(PIECE_BYTES, LOCAL_BYTES // workers)
-            pieces = Pieces(job.layout, store.finished, PIECE_SECONDS, most_bytes)
+            most_bytes = min(PIECE_BYTES * job.threads, LOCAL_BYTES // workers)
+            seconds = PIECE_SECONDS if job.threads == 1 else PARALLEL_PIECE_SECONDS
+            pieces = Pieces(job.layout, store.finished, seconds, most_bytes, job.threads)
         else:
             pieces = Pieces(job.layout, store.finished, EXECUTOR_PIECE_SECONDS, PIECE_BYTES)
         running: dict[_Piece, tuple[int, int, float]] = {}
@@ -111,7 +120,6 @@ class Runner:
                     if self.executor is not None:
                         workers = _window(workers, time.monotonic() - sent - seconds, seconds)
                     pieces.record(start, stop, seconds)
-                    # A local thread waits while its piece is written: `threads` cores in all.
                     store.write(start, stop, arrays)
                     del arrays, future
                     bar.update(stop - start)
