@@ -1,5 +1,7 @@
 """What a fit holds: the status codes and the arrays, by their paths in a result file."""
 
+import re
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any, Literal, NamedTuple
 
@@ -68,6 +70,16 @@ def quantities_of(model: Model = _PLAIN) -> dict[str, Field]:
         for name, axes in built.axes.items()
     }
     return fields | ({"logit_step": fields["slope"]} if "slope" in fields else {})
+
+
+def state_labels(model: Model, choice_labels: Sequence[str]) -> tuple[str, ...]:
+    """What each of a vector's states is called; nothing for a single state."""
+    built = structure_of(model)
+    names = built.states if built.loadings else ()
+    return tuple(
+        re.sub(r"(^| on )choice (\d+)$", lambda m: f"{m[1]}choice {choice_labels[int(m[2])]}", name)
+        for name in names
+    )
 
 
 def _state_field(model: Model, dtype: type, *axes: str) -> Field:

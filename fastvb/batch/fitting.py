@@ -6,13 +6,14 @@ from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
+from fastvb.batch.checking import checked_source
 from fastvb.batch.running import Job, Runner
 from fastvb.errors import ModelError, suggest
 from fastvb.fits import Fits, load
 from fastvb.io.checks import numbered
 from fastvb.io.fits_file import KIND, fits_layout
 from fastvb.io.inputs import input_paths, open_input
-from fastvb.io.model_file import ModelLike, as_model, model_paths
+from fastvb.io.model_file import ModelLike, as_model, before_data, model_paths
 from fastvb.io.outputs import PathLike
 from fastvb.io.source import Source, blocks
 from fastvb.io.store import checked_hdf5_output
@@ -46,7 +47,8 @@ def fit(
     threads, executor, progress, restart: how to run; see `fastvb.batch.running.Runner`.
     options: the fields of `Settings` (method, seed, keep, ...) and, for tables, of `TableOptions`
         (session, choice, ...). For other data, `correct` is the correct choice, counted from 0:
-        one for all, or one a sequence.
+        one for all, or one a sequence; and `columns` maps the name of each column that the model
+        reads to its values, laid out like the choices.
     """
     runner = Runner(threads, executor, progress, restart)
     for name in options:
@@ -59,13 +61,13 @@ def fit(
     inputs, scratch = input_paths(data) + model_paths(model), None
     if output is not None:
         scratch = checked_hdf5_output(output, KIND, inputs).parent
-    with open_input(data, table_options, scratch, runner.say) as source:
+    with open_input(data, table_options, scratch, runner.say, before_data(model)) as source:
         model = as_model(model, len(source.choice_labels))
         source = source.with_choices(model.choices or 0)
         if source.paths:
             _note_counting(source, runner)
         source = replace(source, paths=tuple(path.resolve() for path in inputs))
-        return _fit_source(source, model, settings, output, runner)
+        return _fit_source(checked_source(source, model, settings), model, settings, output, runner)
 
 
 def _fit_source(
@@ -80,7 +82,7 @@ def _fit_source(
     def task(start: int, stop: int) -> Callable[[], Arrays]:
         return partial(fit_arrays, source.piece(start, stop), model, settings, start, runner.cores)
 
-    results = result_fields(settings, "correct" in source.columns)
+    results = result_fields(settings, "correct" in source.columns, model)
     if output is not None:
         runner.to_file(Job(fits_layout(source, model, settings, results), task, runner.cores), output)
         return load(output)

@@ -10,6 +10,7 @@ COLUMNS = {
     "choice": ("COL", "the responses, or 0/1 scores with --chance (default: choice)"),
     "correct": ("COL", "the column that holds the correct choice, or that choice itself"),
     "trial": ("COL", "order the rows by this (default: trial; '' keeps the file's order)"),
+    "day": ("COL", "order the rows by this first, where the trial count restarts each day"),
     "missing": ("VALUE,VALUE", "codes for a missed trial besides blanks, as in --missing=-1"),
     "choices": ("LABEL,LABEL", "every valid choice, including rare ones and those never made"),
     "labels": ("COL,COL", "keep these columns, which must have one value a sequence"),

@@ -1,5 +1,6 @@
 """A richer model's per-trial columns, checked and gathered into one matrix."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from fastvb.model import Model
 from fastvb.priors import LARGEST
 from fastvb.structure import structure_of
 
+TRIALS_A_DAY = 50
+
 
 def needed_columns(model: Model) -> list[str]:
     """The per-trial columns that a model reads."""
@@ -21,15 +24,32 @@ def needed_columns(model: Model) -> list[str]:
     return [name for name in dict.fromkeys(names) if name is not None]
 
 
+def check_present(model: Model, present: Collection[str]) -> None:
+    for name in needed_columns(model):
+        if name not in present:
+            raise DataError(
+                f"The model reads a column {name!r}, which the data lack. "
+                + (f"{suggest(name, present)} " if present else "")
+                + f"Arrays take it as columns={{{name!r}: values}}, and HDF5 in /trial_labels."
+            )
+
+
+def usual_design(model: Model, place: NDArray[np.int64]) -> dict[str, NDArray[Any]]:
+    """A simulation's days and stimuli at these trials of a sequence, counted from 0."""
+    columns = {}
+    if model.days:
+        columns[model.days.column] = place // TRIALS_A_DAY + 1.0
+    if model.stimuli:
+        labels = np.array(model.stimuli.labels)
+        columns[model.stimuli.column] = labels[place % len(labels)]
+    return columns
+
+
 def gather_columns(data: Dataset, model: Model, first: int = 0) -> NDArray[np.float32]:
     """(trials, columns), in the order of `Structure.columns`. `first` places a refusal."""
     if model.is_plain:
         return np.empty((len(data.choices), 0), np.float32)
-    for name in needed_columns(model):
-        if name not in data.trial_labels:
-            raise DataError(
-                f"The model reads a column {name!r}. {suggest(name, data.trial_labels)}"
-            )
+    check_present(model, data.trial_labels)
     by_correctness = any(
         each.name == "previous_reward" and not each.column for each in model.covariates
     )

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.data import Dataset
-from fastvb.errors import DataError, ModelError
+from fastvb.errors import DataError
 from fastvb.inference import marginals, smith_brown, structured
+from fastvb.inference.limits import check_method
 from fastvb.inference.options import pack_options
 from fastvb.inference.packing import (
     choices_of,
@@ -50,12 +51,9 @@ def fit_arrays(
     Under the structured method, `groups` gives the bounds of the runs of sequences that share their
     parameters, and `priors` replaces the model's, with a table for each group.
     """
+    check_method(model, settings)
     if settings.method == "em":
         model = smith_brown.own_model(model, settings)
-    if settings.method != "structured" and not model.is_plain:
-        raise ModelError(
-            f"{settings.method} fits only the paper's model; use the structured method."
-        )
     choices, priors = choices_of(model), priors or pack_priors(model)
     sequences, options = (
         pack_sequences(data, model, first, settings.seed, groups),

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fastvb.data import MISSED, Dataset
 from fastvb.errors import ModelError, finite_number, whole_number
 from fastvb.extensions import Signal
-from fastvb.inference.columns import needed_columns
+from fastvb.inference.columns import needed_columns, usual_design
 from fastvb.inference.packing import choices_of, pack_priors, pack_sequences, unpack_parameters
 from fastvb.inference.threads import run_parallel
 from fastvb.kernels.layout import Sequences
@@ -20,8 +20,6 @@ from fastvb.model import Model
 from fastvb.results import Arrays
 from fastvb.settings import MAX_SEED
 from fastvb.structure import structure_of
-
-TRIALS_A_DAY = 50
 
 
 def simulate_arrays(
@@ -88,10 +86,5 @@ def _design_columns(model: Model, offsets: NDArray[np.int64], given: Mapping[str
         return {}
     place = np.arange(offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets))
     columns = {name: np.ones(len(place)) for name in needed_columns(model)}
-    if model.days:
-        columns[model.days.column] = place // TRIALS_A_DAY + 1.0
-    if model.stimuli:
-        columns[model.stimuli.column] = np.array(model.stimuli.labels)[
-            place % len(model.stimuli.labels)
-        ]
+    columns |= usual_design(model, place)
     return columns | {name: np.asarray(given[name]) for name in columns if name in given}

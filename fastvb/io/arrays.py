@@ -1,5 +1,7 @@
 """Choices given as arrays or lists."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -48,6 +50,29 @@ def checked_dataset(data: Dataset) -> Dataset:
         choice_labels=tuple(map(str, data.choice_labels)),
         correct=correct,
     )
+
+
+def read_columns(columns: Any, offsets: NDArray[np.int64]) -> dict[str, NDArray[Any]]:
+    """Flat columns, from values laid out like the choices or from one sequence's, to repeat."""
+    if not isinstance(columns, Mapping):
+        raise DataError("columns must map each name to its values, as in {'reward': rewards}.")
+    lengths, flat = np.diff(offsets), {}
+    for name, given in columns.items():
+        nested = np.iterable(given) and len(given) and np.ndim(next(iter(given))) > 0
+        rows = [np.asarray(row) for row in (given if nested else [given])]
+        shapes = [row.shape for row in rows]
+        if not nested and (lengths == rows[0].size).all():
+            rows, shapes = rows * len(lengths), shapes * len(lengths)
+        if shapes != [(offsets[-1],)] and shapes != [(length,) for length in lengths]:
+            raise DataError(
+                f"columns[{name!r}] does not have one value a trial. Give {offsets[-1]:,} values "
+                f"in a row, or a row for each of the {len(lengths):,} sequences."
+            )
+        flat[str(name)] = values = np.concatenate(rows)
+        if values.dtype.kind == "O":  # None for a blank
+            with suppress(TypeError, ValueError):
+                flat[str(name)] = values.astype(float)
+    return flat
 
 
 def _numbers(data: Any, where: str, dimensions: tuple[int, ...]) -> NDArray[Any]:

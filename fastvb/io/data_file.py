@@ -23,7 +23,7 @@ from fastvb.io.outputs import PathLike, writing
 from fastvb.io.source import BLOCK_VALUES, Column, Source
 from fastvb.io.store import save
 from fastvb.model import MAX_CHOICES
-from fastvb.results import TRUTH_FIELDS
+from fastvb.results import Field
 
 MAX_BAND_BYTES = 32 << 20
 MAX_LOADED_TRIALS = 2_000_000_000
@@ -116,17 +116,27 @@ def load_data(path: PathLike) -> Dataset:
     """Read a whole HDF5 dataset into memory, with the true values if it was simulated."""
     path = Path(path)
     with open_data(path) as source, open_hdf5(path) as file, reading(path):
-        truth = {name: stored_array(file, f"truth/{name}") for name in TRUTH_FIELDS}
-        known = {name: each[()] for name, each in truth.items() if each is not None}
+        group = member(file, "truth")
+        names = group if isinstance(group, h5py.Group) else ()
+        truth = {name: member(file, f"truth/{name}") for name in names}
+        known = {
+            n: StoredArray(each)[()] for n, each in truth.items() if isinstance(each, h5py.Dataset)
+        }
         return replace(source.dataset(), truth=known)
 
 
 def save_data(data: Dataset, path: PathLike) -> None:
     """Write a dataset in the layout that `fit` reads."""
-    truth = {name: each for name, each in TRUTH_FIELDS.items() if name in data.truth}
-    fields = {f"truth/{name}": each for name, each in truth.items()}
+    fields = {f"truth/{n}": _true_field(n, np.shape(each)) for n, each in data.truth.items()}
     layout = Layout("dataset", Source.of(checked_dataset(data)), fields)
-    save(path, layout, {f"truth/{name}": data.truth[name] for name in truth})
+    save(path, layout, {f"truth/{name}": data.truth[name] for name in data.truth})
+
+
+def _true_field(name: str, shape: tuple[int, ...]) -> Field:
+    """A Dataset does not keep its model, but names and shapes are enough to tell the axes."""
+    axes = {1: (), 2: ("component" if name == "state" else "choice",), 3: ("to", "from")}
+    by_trial = name in ("state", "probability")
+    return Field("trial" if by_trial else "sequence", axes[len(shape)], states=shape[-1])
 
 
 def _offsets(choices: StoredArray, offsets: StoredArray | None) -> NDArray[np.int64]:

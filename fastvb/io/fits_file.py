@@ -14,7 +14,7 @@ from fastvb.io.hdf5 import StoredArray, member, reading
 from fastvb.io.layout import FORMAT_VERSION, Layout
 from fastvb.io.source import Source
 from fastvb.model import Model
-from fastvb.results import STATUS_MEANINGS, Field, Status, result_fields
+from fastvb.results import STATUS_MEANINGS, Field, Status, result_fields, state_labels
 from fastvb.settings import Settings
 
 KIND = "fits"
@@ -23,7 +23,10 @@ _STATUS_NOTES = {
     "flag_meanings": " ".join(status.name.lower() for status in Status),
     "description": "; ".join(f"{code:d}: {text}" for code, text in STATUS_MEANINGS.items()),
 }
-_NOT_RESULTS = {"offsets", "choice_labels", "choices", "correct", "labels", "trial_labels"}
+_NOT_RESULTS = {
+    *("offsets", "choice_labels", "state_labels"),
+    *("choices", "correct", "labels", "trial_labels"),
+}
 
 
 def fits_layout(
@@ -31,7 +34,8 @@ def fits_layout(
 ) -> Layout:
     chosen = {name: value for name, value in asdict(settings).items() if value is not None}
     attributes = {"model": json.dumps(model.to_dict()), **chosen}
-    return Layout(KIND, source, results, attributes, settings.draws, {"status": _STATUS_NOTES})
+    notes, states = {"status": _STATUS_NOTES}, state_labels(model, source.choice_labels)
+    return Layout(KIND, source, results, attributes, settings.draws, notes, states)
 
 
 def read_fits(
@@ -50,21 +54,20 @@ def read_fits(
         model = Model.from_dict(json.loads(attributes["model"]))
         names = [each.name for each in fields(Settings) if each.name in attributes]
         settings = Settings(**{name: np.asarray(attributes[name]).item() for name in names})
-        source, results, arrays = describe_file(file, path), {}, {}
+        source, results, arrays = describe_file(file, path).for_model(model), {}, {}
+        usual = result_fields(settings, "correct" in source.columns, model)
         sizes = len(source), int(source.offsets[-1]), len(source.choice_labels), settings.draws
         for name, dataset in _results(file):
             per, *axes = dataset.attrs["axes"].split()
             arrays[name] = stored = StoredArray(dataset)
-            results[name] = Field(per, tuple(axes), stored.dtype.type)
+            states = usual[name].states if name in usual else 0
+            results[name] = Field(per, tuple(axes), stored.dtype.type, states)
             if stored.shape != (shape := results[name].shape(*sizes)):
                 raise DataError(f"{stored.where} has shape {stored.shape}, not {shape}.")
         if "status" not in arrays:
             raise DataError(f"{path} has lost /status; fit the data again.")
     # The file sorts arrays into groups; tables should not depend on whether a fit was saved.
-    usual = [
-        name for name in result_fields(settings, "correct" in source.columns) if name in arrays
-    ]
-    return source, model, settings, {name: results[name] for name in usual} | results, arrays
+    return source, model, settings, {n: results[n] for n in usual if n in results} | results, arrays
 
 
 def _results(file: h5py.File) -> Iterator[tuple[str, h5py.Dataset]]:

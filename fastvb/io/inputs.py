@@ -12,12 +12,13 @@ import numpy as np
 
 from fastvb.data import Dataset
 from fastvb.errors import DataError
+from fastvb.inference.columns import needed_columns
 from fastvb.io import tables
-from fastvb.io.arrays import checked_dataset, read_arrays
+from fastvb.io.arrays import checked_dataset, read_arrays, read_columns
 from fastvb.io.checks import checked_correct, numbered, offsets_of
 from fastvb.io.data_file import has_own_layout, open_data
 from fastvb.io.source import Source
-from fastvb.model import MAX_CHOICES
+from fastvb.model import MAX_CHOICES, Model
 
 
 def input_paths(data: Any) -> tuple[Path, ...]:
@@ -27,10 +28,15 @@ def input_paths(data: Any) -> tuple[Path, ...]:
 
 @contextmanager
 def open_input(
-    data: Any, options: Mapping[str, Any], scratch: Path | None, say: Callable[[str], None]
+    data: Any,
+    options: Mapping[str, Any],
+    scratch: Path | None,
+    say: Callable[[str], None],
+    model: Model | None = None,
 ) -> Iterator[Source]:
     """The data, checked. `options` are TableOptions' fields; `say` is told what a table held.
 
+    A table keeps the columns that `model` reads; other data take `columns` as a mapping.
     With a `scratch` folder, a single file in our own layout is streamed instead of loaded.
     """
     paths, correct = input_paths(data), options.get("correct")
@@ -38,23 +44,45 @@ def open_input(
         if not path.exists():
             raise DataError(f"{path} does not exist.")
     # `chance` is a setting as well, and `correct` means something for any data.
-    for_tables = [name for name in options if name not in ("chance", "correct")]
+    general = ("chance", "correct") + ("columns",) * isinstance(options.get("columns"), Mapping)
+    for_tables = [name for name in options if name not in general]
     own = len(paths) == len(_items(data)) > 0 and not for_tables and all(map(has_own_layout, paths))
     if own and len(paths) == 1 and not _is_name(correct):
         with open_data(paths[0], scratch) as source:
-            yield _with_correct(source, options)
+            yield _completed(source, options)
     elif own and not _is_name(correct):
-        yield _with_correct(Source.of(_joined(paths), paths), options)
+        yield _completed(Source.of(_joined(paths), paths), options)
     elif paths or any(map(_is_frame, _items(data))):
-        table = tables.read_tables(data, tables.TableOptions(**options))
+        if "columns" in general:
+            raise DataError("A table brings its own columns; add these to it, and give no values.")
+        table = tables.read_tables(data, _table_options(options, model or Model()))
         say(tables.describe(table))
         yield Source.of(table, paths)
-    elif for_tables:
+    elif for_tables and for_tables != ["columns"]:
         raise DataError(f"{for_tables[0]} describes a table, but the data are arrays.")
     elif isinstance(data, Dataset):
-        yield _with_correct(Source.of(checked_dataset(data)), options)
+        yield _completed(Source.of(checked_dataset(data)), options)
     else:
-        yield _with_correct(Source.of(read_arrays(data)), options)
+        yield _completed(Source.of(read_arrays(data)), options)
+
+
+def _table_options(given: Mapping[str, Any], model: Model) -> tables.TableOptions:
+    options = tables.TableOptions(**given)
+    for kind, part in (("days", model.days), ("stimuli", model.stimuli)):
+        if part and part.column in options.keys:
+            raise DataError(
+                f"The model follows one sequence across its {kind}, but {part.column!r} also "
+                "splits the table. Leave it out of --session and --stimulus."
+            )
+    columns = list(dict.fromkeys((*options.columns, *needed_columns(model))))
+    return replace(options, columns=columns, day=model.days.column if model.days else options.day)
+
+
+def _completed(source: Source, options: Mapping[str, Any]) -> Source:
+    """Data that are not a table, with what the options add to them."""
+    added = read_columns(options.get("columns", {}), source.offsets)
+    columns = {**source.columns, **{f"trial_labels/{name}": each for name, each in added.items()}}
+    return _with_correct(replace(source, columns=columns), options)
 
 
 def _items(data: Any) -> Sequence[Any]:

@@ -32,6 +32,7 @@ class Layout:
     fields: the arrays that are computed, a range of sequences at a time.
     attributes: numbers and text that, with the source, decide every computed value.
     notes: attributes of single arrays, by path.
+    states: the names along the axis "component", if the state is a vector.
     """
 
     kind: str
@@ -40,6 +41,7 @@ class Layout:
     attributes: Mapping[str, Any] = field(default_factory=dict)
     draws: int = 0
     notes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    states: tuple[str, ...] = ()
 
     def shape(self, name: str) -> tuple[int, ...]:
         source = self.source
@@ -129,6 +131,8 @@ def write_skeleton(path: Path, layout: Layout) -> dict[str, int]:
         file.attrs["fingerprint"] = layout.fingerprint
         _copy(file, "offsets", source.offsets, "boundary")
         _copy(file, "choice_labels", np.array(source.choice_labels), "choice")
+        if layout.states:
+            _copy(file, "state_labels", np.array(layout.states), "component")
         for name, column in source.columns.items():
             _copy(file, stored_path(name), column, column_per(name))
         positions = {}
@@ -137,7 +141,8 @@ def write_skeleton(path: Path, layout: Layout) -> dict[str, int]:
             plan.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
             plan.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
             axes = (each.per, *each.axes)
-            dataset = _create(file, name, layout.shape(name), each.dtype, axes, dcpl=plan)
+            place = stored_path(name) if name.startswith("trial_labels/") else name
+            dataset = _create(file, place, layout.shape(name), each.dtype, axes, dcpl=plan)
             dataset.attrs.update(layout.notes.get(name, {}))
             positions[name] = dataset.id.get_offset()
     return positions

@@ -2,7 +2,8 @@
 
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -33,15 +34,33 @@ def as_model(model: ModelLike, choices: int) -> Model:
         return model.with_choices(choices)
     if isinstance(model, str | os.PathLike):
         keys = read_toml(Path(model))
-        try:
+        with _naming(model):
             return as_model(keys, choices)
-        except ModelError as error:
-            raise ModelError(f"{model}: {error}") from None
     if not isinstance(model, Mapping | None):
         raise ModelError(f"The model is {model!r}; give a fastvb.Model or a model file's path.")
     if not model or "preset" in model:
         return Model.from_dict({"choices": max(choices, 2), **(model or {})})
     return Model.from_dict(model).with_choices(choices)
+
+
+def before_data(model: ModelLike) -> Model:
+    """The model as far as it is known without the number of choices, which a preset needs."""
+    if isinstance(model, Model):
+        return model
+    keys = read_toml(Path(model)) if isinstance(model, str | os.PathLike) else model
+    if not isinstance(keys, Mapping):
+        return as_model(keys, 2)
+    with _naming(model):
+        return Model.from_dict({key: each for key, each in keys.items() if key != "preset"})
+
+
+@contextmanager
+def _naming(model: ModelLike) -> Iterator[None]:
+    """Put the model file's name before a refusal."""
+    try:
+        yield
+    except ModelError as error:
+        raise ModelError(": ".join(map(str, (*model_paths(model), error)))) from None
 
 
 def model_paths(model: ModelLike) -> tuple[Path, ...]:

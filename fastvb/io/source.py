@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 
 from fastvb.data import Dataset
 from fastvb.errors import DataError
+from fastvb.inference.columns import check_present, needed_columns
 from fastvb.io.checks import checked_choices, numbered
+from fastvb.model import Model
 
 BLOCK_VALUES = 1 << 20
 GROUPS = ("labels", "trial_labels", "truth")
@@ -62,12 +64,14 @@ class Source:
 
     columns: "choices", and perhaps "correct", "labels/<name>" and "trial_labels/<name>".
     paths: the files that it came from, which no output may replace.
+    modelled: the trial labels that the model reads, which go into every piece and the digest.
     """
 
     offsets: NDArray[np.int64]
     choice_labels: tuple[str, ...]
     columns: Mapping[str, Column]
     paths: tuple[Path, ...] = ()
+    modelled: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, data: Dataset, paths: tuple[Path, ...] = ()) -> "Source":
@@ -84,11 +88,13 @@ class Source:
     def piece(self, start: int, stop: int) -> Dataset:
         """What the engine needs of sequences `start` to `stop`."""
         offsets, correct = self.offsets[start : stop + 1], self.columns.get("correct")
+        rows = slice(int(offsets[0]), int(offsets[-1]))
         return Dataset(
-            self.columns["choices"][offsets[0] : offsets[-1]],
+            self.columns["choices"][rows],
             offsets - offsets[0],
             self.choice_labels,
             None if correct is None else correct[start:stop],
+            trial_labels={n: self.columns[f"trial_labels/{n}"][rows] for n in self.modelled},
         )
 
     def dataset(self) -> Dataset:
@@ -101,9 +107,16 @@ class Source:
         return replace(self.piece(0, len(self)), **groups)
 
     def digest(self) -> str:
-        """The same for the same choices, however they were stored or labelled."""
-        fitted = {key: self.columns[key] for key in ("choices", "correct") if key in self.columns}
+        """The same for the same choices and modelled columns, however else they were labelled."""
+        paths = "choices", "correct", *(f"trial_labels/{name}" for name in self.modelled)
+        fitted = {path: self.columns[path] for path in paths if path in self.columns}
         return digest({"offsets": self.offsets, **fitted})
+
+    def for_model(self, model: Model) -> "Source":
+        """These data with the model's columns in every piece, or a refusal if one is absent."""
+        prefix = "trial_labels/"
+        check_present(model, [p.removeprefix(prefix) for p in self.columns if p.startswith(prefix)])
+        return replace(self, modelled=tuple(needed_columns(model)))
 
     def with_choices(self, count: int) -> "Source":
         """These data as `count` choices, or a refusal that names the first that does not fit."""

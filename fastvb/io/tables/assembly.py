@@ -35,7 +35,7 @@ def read(inputs: Any, options: TableOptions) -> Dataset:
         raise DataError(f"{Trials(tables).name} are laid out differently. Fit them separately.")
     trials = Trials(tables, options.match_case)
     keys = (*tables[0].keys, *(options.session or ()))
-    if len(tables) > 1:
+    if len(tables) > 1 and not (options.day and options.session):  # days may have a file each
         keys = (_add_files(trials, options), *keys)
 
     with ThreadPoolExecutor(1) as pool:  # both jobs spend their time outside the GIL
@@ -46,13 +46,16 @@ def read(inputs: Any, options: TableOptions) -> Dataset:
     if len(tables) > 1 or tables[0].rows is not None:
         rows = np.concatenate([table.positions for table in tables])[rows]
     carried = {name: _carried(trials, name)[sequences.order] for name in options.columns}
+    ours = {"row": rows} | sequences.trial_labels
+    if taken := [name for name in carried if name in ours and name != options.trial]:
+        raise DataError(f"{trials.name}: results use the name {taken[0]!r}; rename that column.")
     return Dataset(
         choices.choices,
         sequences.offsets.astype(np.int64, copy=False),
         choices.labels,
         choices.correct,
         labels=sequences.labels | _labels(trials, sequences, options),
-        trial_labels=carried | {"row": rows} | sequences.trial_labels,
+        trial_labels=carried | ours,
     )
 
 

@@ -19,6 +19,7 @@ class TableOptions:
         trials' headings start with.
     correct: the column that holds the correct choice, or that choice itself.
     trial: the column that orders the rows; one called "trial" if left out, and none if "".
+    day: the column that orders the rows before `trial` does; a model's `days.column` sets it.
     missing: codes for a missed trial, besides blanks and NaN.
     choices: every valid choice, including rare ones and those never made.
     chance: if given without `correct`, the choices are read as correct or error.
@@ -39,6 +40,7 @@ class TableOptions:
     choice: str | None = None
     correct: Any = None
     trial: str | None = None
+    day: str | None = None
     missing: Sequence[Any] = ()
     choices: Sequence[Any] = ()
     chance: float | None = None
@@ -58,7 +60,7 @@ class TableOptions:
             object.__setattr__(self, name, _listed(getattr(self, name)))
         if self.session is not None:
             object.__setattr__(self, "session", _listed(self.session))
-        for name in ("stimulus", "choice", "correct", "trial", "sheet"):
+        for name in ("stimulus", "choice", "correct", "trial", "day", "sheet"):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, str(value).strip())
         if self.empty_rows not in (None, *EMPTY_ROWS):
@@ -77,7 +79,7 @@ class TableOptions:
     @property
     def named(self) -> tuple[str, ...]:
         """Every column asked for besides the choice. `correct` may turn out to be a label."""
-        names = (*self.keys, self.correct, self.trial, *self.labels, *self.columns)
+        names = (*self.keys, self.correct, self.trial, self.day, *self.labels, *self.columns)
         return tuple(dict.fromkeys(name for name in names if name))
 
 

@@ -1,5 +1,6 @@
 """Splitting rows into sequences, and putting each in order."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,6 +15,7 @@ from fastvb.io.tables.options import TableOptions
 from fastvb.io.tables.ordering import Groups, grouped, paired, repeats, sorted_rows
 from fastvb.io.tables.table import Trials
 
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 FILE_ORDER = "--trial '' takes the rows in the file's order"
 
 
@@ -75,6 +77,10 @@ def split(trials: Trials, session_keys: tuple[str, ...], options: TableOptions) 
 
     trial = _trial_numbers(trials, options.trial) if options.trial else None
     (order, offsets), session_trial, repeated = _ordered(session, starts, sequence, trial)
+    place = trial
+    if options.day and options.trial != "" and (trial is None or len(repeated)):
+        place = _across_days(session, _key(trials, options.day, slice(None), options), trial)
+        (order, offsets), session_trial, repeated = _ordered(session, starts, sequence, place)
     first = order[offsets[:-1]]
     session_index = session[first].astype(np.int64)
     run = np.empty(len(starts) - 1, np.intp)  # one run of each session
@@ -87,10 +93,10 @@ def split(trials: Trials, session_keys: tuple[str, ...], options: TableOptions) 
     )
     sequences = Sequences(order, offsets, labels, numbered)
 
-    if trial is not None and len(repeated):
+    if trial is not None and place is not None and len(repeated):
         row = repeated[0]
         raise trials.refusal(
-            (session == session[row]) & (trial == trial[row]),
+            (session == session[row]) & (place == place[row]),
             f"{options.trial} {trial[row]} is repeated in one session ({len(repeated):,} repeats "
             "in all). If the count restarts with each subject, day or block, add that column to "
             f"--session; if rows were saved twice, delete the copies; {FILE_ORDER}.",
@@ -143,6 +149,16 @@ def _trial_numbers(trials: Trials, name: str) -> Integers:
                 f"trial number should be. Correct it, or name another column; {FILE_ORDER}.",
             )
     return values.astype(np.int64, copy=False)
+
+
+def _across_days(session: Integers, day: Coded, trial: Integers | None) -> Integers:
+    """A count that runs on over the days: numbers and ISO dates rising, others as they appear."""
+    if day.values.dtype.kind in "iuf" or all(ISO_DATE.match(each) for each in day.values):
+        rank = np.argsort(np.argsort(day.values)).take(day.codes)
+    else:
+        rank = paired(session, day).astype(np.int64)
+    within = np.arange(len(session)) if trial is None else np.unique(trial, return_inverse=True)[1]
+    return rank * (int(within.max()) + 1) + within
 
 
 def _ordered(

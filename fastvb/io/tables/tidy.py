@@ -20,7 +20,7 @@ def with_defaults(options: TableOptions, tables: Sequence[Table]) -> TableOption
     """Take columns called "session" and "trial" at their word, unless the user said otherwise."""
 
     def present(name: str) -> bool:
-        taken = matches(name, (*options.keys, options.choice_column))
+        taken = matches(name, (*options.keys, options.choice_column, options.day))
         return not taken and all(matches(name, table.frame.columns) for table in tables)
 
     if options.session is None and present("session"):

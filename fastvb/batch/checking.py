@@ -1,0 +1,22 @@
+"""Everything that would stop a fit part of the way through, found before it starts."""
+
+import numpy as np
+
+from fastvb.answers.selection import runs
+from fastvb.inference.columns import gather_columns
+from fastvb.inference.limits import check_memory, check_method
+from fastvb.io.source import Source
+from fastvb.model import Model
+from fastvb.settings import Settings
+
+
+def checked_source(source: Source, model: Model, settings: Settings) -> Source:
+    """The source with the model's columns in its pieces, each of their values checked."""
+    if model.is_plain:
+        return source
+    check_method(model, settings)
+    source = source.for_model(model)
+    check_memory(model, np.diff(source.offsets))
+    for run in runs(np.arange(len(source)), source.offsets):
+        gather_columns(source.piece(run.start, run.stop), model, run.start)
+    return source
