@@ -14,7 +14,7 @@ MAX_STATES = MAX_TERMS = 16
 
 @dataclass(frozen=True)
 class Covariate:
-    """A column's effect on the "choice" (a weight for each choice's logit) or the "state" (its step).
+    """A column's effect on the "choice" (a weight for each logit) or the "state" (its step).
 
     Two names are built from the history: "previous_choice" favours repeating the last choice, and
     "previous_reward" repeating a rewarded one or, on the state, is the last reward. The reward is
@@ -40,8 +40,9 @@ class Covariate:
 class Signal:
     """A column that also observes the state, through its level: slope x + intercept.
 
-    "lognormal" has that mean of its log, and sd `spread`; "gamma" has mean exp(level) and coefficient
-    of variation `spread`; "poisson" has mean exp(level). A time at or past `deadline` is censored.
+    "lognormal" has that mean of its log, and sd `spread`; "gamma" has mean exp(level) and
+    coefficient of variation `spread`; "poisson" has mean exp(level). A time at or past `deadline`
+    is censored.
     """
 
     name: str
@@ -74,7 +75,7 @@ class Stimuli:
 
 @dataclass(frozen=True)
 class Coupling:
-    """Priors for a retention matrix's diagonal (`own`) and other entries (`between`), and for `noise`.
+    """Priors for a retention matrix's diagonal (`own`) and other entries, and for shared noise.
 
     The step is (I + noise) z / sqrt(precision), with `noise` symmetric and 0 on its diagonal.
     """

@@ -33,7 +33,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True)
 class Model:
-    """x_k = retention x_{k-1} + drift + N(0, 1/precision); P(choice) = softmax(slope x + intercept).
+    """x' = retention x + drift + N(0, 1/precision); P(choice) = softmax(slope x + intercept).
 
     A number fixes a parameter. `choices` left out is taken from the whole dataset. `reference`
     holds one choice's slope and intercept at 0. `correct_slope` replaces `slope` for a sequence's

@@ -19,7 +19,11 @@ LEARNED = {"retention": Normal(0.9, 0.04), "drift": Normal(0.0, 0.05)}
 
 def walk(choices=3, **changes):
     """The model of the speed targets, with the last choice as the reference."""
-    priors = {"precision": Gamma(3.0, 0.2), "slope": Normal(1.0, 1.0)} | changes
+    priors = {
+        "precision": Gamma(3.0, 0.2),
+        "slope": Normal(1.0, 1.0),
+        "initial": Normal(),
+    } | changes
     return Model(choices=choices, reference=choices - 1, **priors)
 
 

@@ -12,7 +12,9 @@ from fastvb.answers.selection import runs
 from fastvb.cli.main import run
 
 SLOPE, INTERCEPT, NOISE, DRIFT = np.array([1.0, -1.0, 0.0]), np.array([-0.5, 0.0, 0.3]), 0.2, 0.05
-FIXED = Model(precision=1 / NOISE, slope=SLOPE, intercept=INTERCEPT, drift=DRIFT)
+FIXED = Model(
+    precision=1 / NOISE, slope=SLOPE, intercept=INTERCEPT, drift=DRIFT, initial=fastvb.Normal()
+)
 CHOICES = np.array([1, 2, 1, 2, -1, 2, 0, 2, 0, 0, 2, 0, 0, 0, 1, 0, 0, 0, 0, 0])
 GRID = np.linspace(-9, 12, 421)
 CURVES = special.softmax(np.outer(GRID, SLOPE) + INTERCEPT, axis=1)

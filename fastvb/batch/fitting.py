@@ -84,12 +84,16 @@ def _fit_source(
 
     results = result_fields(settings, "correct" in source.columns, model)
     if output is not None:
-        runner.to_file(Job(fits_layout(source, model, settings, results), task, runner.cores), output)
+        runner.to_file(
+            Job(fits_layout(source, model, settings, results), task, runner.cores), output
+        )
         return load(output)
     if source.offsets[-1] <= DIRECT_TRIALS and runner.executor is None and not runner.progress:
         arrays = fit_arrays(source.piece(0, len(source)), model, settings, 0, runner.threads)
     else:
-        arrays = runner.to_memory(Job(fits_layout(source, model, settings, results), task, runner.cores))
+        arrays = runner.to_memory(
+            Job(fits_layout(source, model, settings, results), task, runner.cores)
+        )
     return Fits(source, model, settings, results, arrays)
 
 

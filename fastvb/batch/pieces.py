@@ -13,7 +13,9 @@ SHORTEST_SECONDS = 0.01  # below this, handing a piece over costs more than bala
 class Pieces:
     """Sizes each piece from the last one's speed, which differs a thousandfold between models."""
 
-    def __init__(self, layout: Layout, finished: Ranges, seconds: float, most_bytes: int, threads: int = 1) -> None:
+    def __init__(
+        self, layout: Layout, finished: Ranges, seconds: float, most_bytes: int, threads: int = 1
+    ) -> None:
         self._offsets = layout.source.offsets
         edges = [0, *(edge for each in finished for edge in each), len(layout.source)]
         self._gaps = [(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if a < b]

@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 from fastvb.errors import whole_number
 from fastvb.kernels.driver import driver_for
 
+_config: Any = numba.config
+
 # GNU OpenMP kills a forked child. The workqueue layer survives a fork, but aborts if two threads
 # enter it at once: hence the lock.
-if numba.config.THREADING_LAYER == "default":
-    numba.config.THREADING_LAYER = "forksafe"
+if _config.THREADING_LAYER == "default":
+    _config.THREADING_LAYER = "forksafe"
 _lock = threading.Lock()
 _compiling = threading.Lock()  # or two threads would each compile the job
 if hasattr(os, "register_at_fork"):
@@ -32,7 +34,7 @@ def run_parallel(
     only: NDArray[Any] | None = None,
 ) -> None:
     """Call job(index, *arguments) for each of `sizes`, the largest first; `only` is a mask."""
-    usable = numba.config.NUMBA_NUM_THREADS
+    usable = _config.NUMBA_NUM_THREADS
     wanted = usable if threads is None else whole_number("threads", threads, 1, 2**16)
     queue = np.argsort(-sizes, kind="stable")
     if only is not None:

@@ -15,7 +15,7 @@ def logit(theta: Array, choice: int, x: Lanes) -> Lanes:
 
 @equation
 def rival(chosen: int, index: int) -> int:
-    """The index-th of the other choices, without a branch that the data would make unpredictable."""
+    """The index-th of the other choices, without a branch on the data."""
     return index + (index >= chosen)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.types import unliteral
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
@@ -18,26 +19,34 @@ _FLAGS: dict[str, Any] = {
     "nogil": True,
     "no_cfunc_wrapper": True,
 }
-_INTERNAL = {**_FLAGS, "no_cpython_wrapper": True}
 
 _SOURCE_HASH = hashlib.sha256(
     b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
 ).hexdigest()
 
 
+def _internal(function: Callable[..., Any], **options: Any) -> Any:
+    options["no_cpython_wrapper"] = True
+    compiled: Any = numba.njit(**_FLAGS, **options)(function)
+    # Numba would compile it again for every constant that it is called with.
+    resolve = compiled.get_call_template
+    compiled.get_call_template = lambda kinds, named: resolve(tuple(map(unliteral, kinds)), named)
+    return compiled
+
+
 def equation(function: Callable[..., Any]) -> Any:
     """A per-trial function, always inlined. It cannot allocate."""
-    return numba.njit(**_INTERNAL, _nrt=False, forceinline=True)(function)
+    return _internal(function, _nrt=False, forceinline=True)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """A loop over preallocated arrays. It counts no references, so it must not return an array."""
-    return numba.njit(**_INTERNAL, _nrt=False, forceinline=False)(function)
+    return _internal(function, _nrt=False, forceinline=False)
 
 
 def routine(function: Callable[..., Any]) -> Any:
     """Allocates one sequence's scratch arrays and calls the kernels."""
-    return numba.njit(**_INTERNAL, _nrt=True, forceinline=False)(function)
+    return _internal(function, _nrt=True, forceinline=False)
 
 
 def by_class(versions: dict[type, Any]) -> Any:

@@ -16,6 +16,7 @@ from fastvb.kernels.layout import (
     PRIOR_SD,
     SLOPES,
     UNKNOWN,
+    as_index,
     slope_of,
 )
 
@@ -73,8 +74,8 @@ def target_choice(choices: Array, correct: int, count: int) -> int:
     target, most = UNKNOWN, 0.0
     for k in range(len(choices)):
         if choices[k] != UNKNOWN and tally[choices[k]] > most:
-            target, most = np.int64(choices[k]), tally[choices[k]]
-    return target if min(correct, target) == UNKNOWN else np.int64(correct)
+            target, most = as_index(choices[k]), tally[choices[k]]
+    return target if min(correct, target) == UNKNOWN else as_index(correct)
 
 
 @kernel

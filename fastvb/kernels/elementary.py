@@ -63,7 +63,7 @@ def exp(x: Lanes) -> Lanes:
     return exp_unchecked(min(max(x, -EXP_LIMIT), EXP_LIMIT))
 
 
-@overload(math.exp, strict=False, jit_options={"forceinline": True, "_nrt": False})
+@overload(math.exp, strict=False, jit_options={"forceinline": True})
 def _exp_of_lanes(x: Any) -> Any:
     """So that an equation can serve floats and Lanes alike."""
     return (lambda x: exp(x)) if x == LANES else None

@@ -5,7 +5,7 @@ second of which may be correlated with the first. That is its core; a richer mod
 follow. A path has a row for the initial state, then one a trial.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,8 @@ PRIOR_MEAN, PRIOR_SD, PRIOR_CORRELATION, PRIOR_SHAPE, PRIOR_ROLE = 0, 1, 2, 2, 3
 MEAN, LOWER, UPPER, SD, FILTERED_MEAN, FILTERED_SD, ABOVE_CHANCE = range(7)
 # Rows of `Outputs.scores`.
 LOG_EVIDENCE, LOG_EVIDENCE_ERROR, EFFECTIVE_DRAWS, ITERATIONS, LEARNING_TRIAL = range(5)
+
+as_index: Any = np.int64  # inside a kernel, int() would leave an int8 as it is
 
 
 class Sequences(NamedTuple):

@@ -30,7 +30,7 @@ def transition(theta: Array, mean: Lanes, variance: Lanes) -> tuple[Lanes, Lanes
 
 @kernel
 def draw_path(track: Track, filtered: Array, stream: Array, centre: Array, offset: Array) -> None:
-    """Backward sampling: overwrite `centre` with the smoothed mean, `offset` with a draw less it."""
+    """Overwrite `centre` with the smoothed mean, and `offset` with a draw less that mean."""
     last = len(filtered) - 1
     mean, deviation = filtered[last, 0], math.sqrt(filtered[last, 1]) * normal_lanes(stream)
     centre[last], offset[last] = mean, deviation

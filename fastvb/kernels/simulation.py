@@ -20,6 +20,7 @@ from fastvb.kernels.layout import (
     UNKNOWN,
     Priors,
     Sequences,
+    as_index,
     choice_count,
     intercept_of,
     prior_for,
@@ -135,7 +136,7 @@ def simulate_sequence(
     start, stop, correct = (
         data.offsets[index],
         data.offsets[index + 1],
-        np.int64(data.correct[index]),
+        as_index(data.correct[index]),
     )
     stream = streams.open_stream(data.seed, data.first + index, streams.SIMULATING)
     prior, parameters = prior_for(priors, index, correct), truth.parameters[index]

@@ -21,6 +21,7 @@ from fastvb.kernels.layout import (
     Outputs,
     Priors,
     Sequences,
+    as_index,
     new_lanes,
 )
 from fastvb.kernels.paths import draw_path, keep_draws, learning_trial
@@ -103,7 +104,7 @@ def fit_smith_brown(
     """The start is free unless the priors fix the initial state. Choice 1 is correct by default."""
     start, stop = data.offsets[index], data.offsets[index + 1]
     choices, trials, prior = data.choices[start:stop], stop - start, priors.table[0]
-    correct = 1 if data.correct[index] == UNKNOWN else np.int64(data.correct[index])
+    correct = 1 if data.correct[index] == UNKNOWN else as_index(data.correct[index])
     scores, end, right, wrong = np.empty(trials, np.int8), 0, 0, 0
     for k in range(trials):
         scores[k] = UNKNOWN if choices[k] == UNKNOWN else int(choices[k] == correct)

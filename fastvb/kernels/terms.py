@@ -66,7 +66,7 @@ def _apply_effects(track: Track, k: int) -> None:
 
 @equation
 def at_trial(track: Track, k: int) -> None:
-    """After `begin`, make `track.local` the parameters of the step into trial k, and of its choice."""
+    """After `begin`, make `track.local` the parameters of trial k's step and choice."""
     if len(track.data.effects):
         _apply_effects(track, k)
 

@@ -86,7 +86,7 @@ def simulate_replicates(
     )
     if correct is None:
         return data
-    above = data.truth["probability"][:, correct] > chance_level(settings, count)
+    above = data.truth["probability"][:, correct] > chance_level(settings, len(data.choice_labels))
     return replace(data, truth={**data.truth, "crossing_trial": crossings(above, data.offsets)})
 
 

@@ -23,6 +23,7 @@ from fastvb.kernels.layout import (
     Outputs,
     Priors,
     Sequences,
+    as_index,
     choice_count,
     new_lanes,
     padded,
@@ -88,7 +89,7 @@ def fit_meanfield(
     start, stop, correct = (
         data.offsets[index],
         data.offsets[index + 1],
-        np.int64(data.correct[index]),
+        as_index(data.correct[index]),
     )
     choices, trials, prior = (
         data.choices[start:stop],

@@ -105,7 +105,7 @@ def pair_divergence(q: Posterior, prior: Array, row: int) -> float:
 
 @kernel
 def draw_parameters(q: Posterior, noise: Array, thetas: Array) -> None:
-    """Overwrite Lanes thetas (draws, parameters) with pairs from q, and the state's noise in INITIAL."""
+    """Overwrite thetas (draws, parameters) with pairs from q, and the state's noise in INITIAL."""
     normals = as_lanes(noise)
     for draw in range(len(normals)):
         thetas[draw, INITIAL] = normals[draw, INITIAL, 0]

@@ -2,7 +2,7 @@
 
 A kind of signal is a module with three equations, listed in KINDS:
 
-- terms(value, deadline, level, log_spread): the log-likelihood, and its derivatives by the last two;
+- terms(value, deadline, level, log_spread): the log-likelihood and its derivatives by the last two;
 - sharpness(value, log_spread): 1 / the likelihood's width in the level;
 - draw(level, log_spread, stream): one value, before any censoring.
 """

@@ -1,7 +1,5 @@
 """The gradient of the scalar filter's log-likelihood, by running its steps backwards."""
 
-import numpy as np
-
 from fastvb.kernels import signals
 from fastvb.kernels.choices import (
     line_against,
@@ -15,6 +13,7 @@ from fastvb.kernels.layout import (
     PRECISION,
     RETENTION,
     UNKNOWN,
+    as_index,
     choice_count,
     intercept_of,
     slope_of,
@@ -49,7 +48,7 @@ from fastvb.kernels.terms import Track, at_trial, begin, pass_back
 def _pass_choice(
     theta: Array, chosen: int, nodes: Nodes, scratch: Array, on_theta: Array
 ) -> tuple[Lanes, Lanes, Lanes]:
-    """Add to `on_theta` through the choice's likelihood; return what reaches the nodes' three terms."""
+    """Add to `on_theta` through the choice's likelihood; return what reaches the nodes' terms."""
     on_mean, on_linear, on_square = spread(0), spread(0), spread(0)
     for index in range(choice_count(theta) - 1 if chosen != UNKNOWN else 0):
         other, level, linear, square = rival(chosen, index), spread(0), spread(0), spread(0)
@@ -123,7 +122,7 @@ def run_adjoint(work: Filter, theta: Array, index: int, gradient: Array) -> None
         data,
         data.offsets[index],
         data.offsets[index + 1],
-        np.int64(data.correct[index]),
+        as_index(data.correct[index]),
         theta,
         local,
     )

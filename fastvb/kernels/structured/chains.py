@@ -160,7 +160,7 @@ def try_mirror(group: Group, space: Space, chains: Chains, stream: Array, iterat
 
 @kernel
 def learn_metric(space: Space, chains: Chains, memory: float) -> None:
-    """Blend the chains' present gradients into the metric, keeping the share `memory` of the old."""
+    """Blend the chains' gradients into the metric, keeping the share `memory` of the old."""
     free, gradient, centred = space.free, chains.now[POSTERIOR], chains.scratch[_WHITENED]
     factor, covariance, matrix = chains.metric[0], chains.metric[1], chains.metric[2]
     for i in range(len(free)):

@@ -3,13 +3,12 @@
 In a long run of one choice the state piles up against the point where another choice would start,
 and a Gaussian misjudges the likelihood by whole nats. So the prediction is taken as
 mean + linear z + square (z² - 1), with z standard normal, which matches three moments; each update
-finds the next three by quadrature. The filter gives each lane's marginal likelihood. `theta` is a parameter vector of Lanes.
+finds the next three by quadrature. The filter gives each lane's marginal likelihood.
+`theta` is a parameter vector of Lanes.
 """
 
 import math
 from typing import NamedTuple
-
-import numpy as np
 
 from fastvb.kernels import kalman, signals
 from fastvb.kernels.choices import (
@@ -34,6 +33,7 @@ from fastvb.kernels.layout import (
     PRIOR_SD,
     UNKNOWN,
     Sequences,
+    as_index,
     choice_count,
     new_lanes,
 )
@@ -192,7 +192,7 @@ def run_filter(work: Filter, theta: Array, index: int, trials: int, keep: bool) 
     """log P(a sequence's first `trials` trials | theta). If `keep`, this fills `work.filtered`."""
     data, filtered, scratch, local = work.data, work.filtered, work.nodes, work.locals[0]
     start = data.offsets[index]
-    track = Track(data, start, start + trials, np.int64(data.correct[index]), theta, local)
+    track = Track(data, start, start + trials, as_index(data.correct[index]), theta, local)
     begin(theta, local)
     mean, sd = spread(work.prior[INITIAL, PRIOR_MEAN]), spread(work.prior[INITIAL, PRIOR_SD])
     variance, third, steepness, peaks = sd * sd, spread(0), slope_range(local), scratch[PULLS]
@@ -225,7 +225,7 @@ def run_filter(work: Filter, theta: Array, index: int, trials: int, keep: bool) 
 
 @kernel
 def predict_choices(work: Filter, track: Track, k: int, out: Array) -> None:
-    """After `run_filter`, overwrite `out` with each choice's probability on trial k, given the past."""
+    """After `run_filter`, overwrite `out` with trial k's probabilities, given earlier trials."""
     at_trial(track, k)
     nodes, terms = (
         nodes_ahead(track.local, work.filtered[k], slope_range(track.local)),

@@ -19,6 +19,7 @@ from fastvb.kernels.layout import (
     Options,
     Outputs,
     Sequences,
+    as_index,
     new_lanes,
     padded,
 )
@@ -43,7 +44,7 @@ def complete_sequence(
     start, stop, correct = (
         data.offsets[index],
         data.offsets[index + 1],
-        np.int64(data.correct[index]),
+        as_index(data.correct[index]),
     )
     trials, size, core = stop - start, len(data.wiring), len(drawn.prior) - data.extras
     stream = streams.open_stream(data.seed, data.first + index, streams.DRAWING)

@@ -2,13 +2,11 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from fastvb.kernels.compiling import kernel, routine
 from fastvb.kernels.direction import target_choice
 from fastvb.kernels.elementary import add_exactly
 from fastvb.kernels.lanes import Array, Lanes, spread
-from fastvb.kernels.layout import Priors, Sequences, choice_count, prior_for
+from fastvb.kernels.layout import Priors, Sequences, as_index, choice_count, prior_for
 from fastvb.kernels.structured.recursions import new_filter, run_adjoint, run_filter
 
 
@@ -21,9 +19,9 @@ class Group(NamedTuple):
 @routine
 def open_group(index: int, data: Sequences, priors: Priors) -> tuple[Group, Array, int]:
     """The group, its prior table, and the choice that orients it."""
-    correct = np.int64(data.correct[data.groups[index]])
+    correct = as_index(data.correct[data.groups[index]])
     prior = prior_for(priors, index, correct)
-    offsets, longest = data.offsets[data.groups[index] : data.groups[index + 1] + 1], np.int64(0)
+    offsets, longest = data.offsets[data.groups[index] : data.groups[index + 1] + 1], 0
     for i in range(len(offsets) - 1):
         longest = max(longest, offsets[i + 1] - offsets[i])
     target = target_choice(

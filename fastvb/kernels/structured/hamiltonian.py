@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from fastvb.kernels import streams
 from fastvb.kernels.algebra import solve
 from fastvb.kernels.compiling import kernel, routine
@@ -77,8 +75,8 @@ def _warm_up(
     for iteration in range(_MOST_WARM_UP):
         if calm < 3 or calm == settling // 2:
             recall_stragglers(space, chains, stream)
-            _record(space, chains, pool, np.int64(0))
-            align(space, pool, np.int64(1), chains.scratch[0])
+            _record(space, chains, pool, 0)
+            align(space, pool, 1, chains.scratch[0])
             point = as_lanes(pool.values)[0]
             if total(abs(point[-1] - chains.now[POINT, -1])) > 0:
                 for row in range(len(point)):
@@ -101,7 +99,7 @@ def _warm_up(
 
 @kernel
 def _effective_draws(space: Space, pool: Pool, blocks: int) -> float:
-    """For the worst parameter: its variance over the variance of the chains' means, a chain each."""
+    """For the worst parameter: each chain is worth its variance over that of the chains' means."""
     points, ratio = as_lanes(pool.values), float(blocks)
     for row in space.free:
         origin, first, second = total(points[0, row]) / WIDTH, spread(0), spread(0)
@@ -118,7 +116,7 @@ def _effective_draws(space: Space, pool: Pool, blocks: int) -> float:
 @kernel
 def _bridge(posterior: Array, proposed: Array, share_effective: float) -> tuple[float, float]:
     """Meng and Wong's bridge estimate of the log evidence, and its error, from log weights."""
-    estimate, sd = mean_and_sd(posterior)
+    estimate = mean_and_sd(posterior)[0]
     relative = 0.0
     for _ in range(50):
         above, below, above_square, below_square = spread(0), spread(0), spread(0), spread(0)
@@ -150,11 +148,11 @@ def sample_by_chains(
     )
     chains, logs = new_chains(space), new_lanes(2, 8 * fewest)
 
-    proposal.draw(space, proposals, np.int64(0), stream, chains.now[POINT])
+    proposal.draw(space, proposals, 0, stream, chains.now[POINT])
     evaluate(group, space, chains.now, chains.scratch)
     step, leaps, work = _warm_up(group, space, chains, pool, stream)
 
-    blocks, effective = np.int64(0), 0.0
+    blocks, effective = 0, 0.0
     while blocks < 8 * fewest and effective < wanted:
         for _ in range(max(fewest // 2, fewest - blocks)):
             advance(group, space, chains, stream, step, leaps, False)
@@ -166,7 +164,7 @@ def sample_by_chains(
 
     # The proposal is fitted to one half and bridged to the other, or it would flatter itself.
     half = blocks // 2
-    points, weights, fitted = as_lanes(pool.values), as_lanes(pool.weights), np.int64(1)
+    points, weights, fitted = as_lanes(pool.values), as_lanes(pool.weights), 1
     proposal.refit(proposals, fitted, points, weights[:half], 0.0)
     point, theta = chains.trial[POINT], chains.scratch[0][:-1]
     for block in range(half, blocks):

@@ -70,7 +70,7 @@ def _run_rounds(
     joint, mixture, log_weights, theta = logs[_JOINT], logs[_MIXTURE], logs[_WEIGHT], logs[_THETA]
     theta, floor = theta[: len(space.prior)], _fewest_to_refit(space)
     usual = max(int(floor * 4 / WIDTH + 0.5), 2)
-    stop, blocks, effective, shares, turn = np.int64(0), usual, 0.0, 0.0, np.int64(0)
+    stop, blocks, effective, shares, turn = 0, usual, 0.0, 0.0, 0
     while blocks > 0:
         start, stop, sizes[turn] = stop, stop + blocks, math.log(blocks * WIDTH)
         share = min(effective, 3 * floor) ** 2 + 1e-4
@@ -111,7 +111,7 @@ def _run_rounds(
 def sample_by_importance(
     index: int, data: Sequences, priors: Priors, options: Options, out: Sample
 ) -> None:
-    """Sample one group. The proposal is first fitted, cheaply, to ever longer previews of the data."""
+    """Sample one group, first fitting the proposal cheaply to ever longer previews of its data."""
     group, prior, target = open_group(index, data, priors)
     stream = streams.open_stream(data.seed, data.first + index, streams.FITTING)
     space = new_space(prior, data.extras)

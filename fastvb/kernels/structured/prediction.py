@@ -8,7 +8,7 @@ import numpy as np
 from fastvb.kernels.compiling import routine
 from fastvb.kernels.elementary import exp_negative, log
 from fastvb.kernels.lanes import Array, as_lanes, largest, spread, total
-from fastvb.kernels.layout import UNKNOWN, Drawn, Sequences, new_lanes
+from fastvb.kernels.layout import UNKNOWN, Drawn, Sequences, as_index, new_lanes
 from fastvb.kernels.structured.recursions import new_filter, predict_choices, run_filter
 from fastvb.kernels.terms import Track, begin
 
@@ -32,7 +32,7 @@ def predict_sequence(
     local = new_lanes(1, len(drawn.prior) - data.extras)[0]
     scales, sums = np.empty(stop - start), np.zeros((stop - start, count))
     for block in range(len(thetas)):
-        track = Track(data, start, stop, np.int64(data.correct[index]), thetas[block], local)
+        track = Track(data, start, stop, as_index(data.correct[index]), thetas[block], local)
         begin(track.theta, local)
         run_filter(work, track.theta, index, stop - start, True)
         log_weight = spread(0)

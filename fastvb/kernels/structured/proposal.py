@@ -77,7 +77,7 @@ def new_proposals(space: Space, rounds: int, width: float) -> Proposals:
         1.5 / math.sqrt(slopes + 1) if ridge else 0.0,
         slopes - 1.0 * (space.prior[DRIFT, PRIOR_SD] > 0),
     )
-    _normalise(proposals, np.int64(0))
+    _normalise(proposals, 0)
     return proposals
 
 
@@ -137,7 +137,7 @@ def log_density(space: Space, proposals: Proposals, turn: int, point: Array) -> 
 
 @kernel
 def folded_prior(space: Space, proposals: Proposals, point: Array, stream: Array) -> Lanes:
-    """The log prior of a draw, less the log chance of its sign. Given a stream, this draws the sign.
+    """A draw's log prior, less the log chance of its sign. Given a stream, this draws the sign.
 
     Where reflecting keeps the likelihood, signs go by the prior's odds and leave weights alike.
     """

@@ -55,7 +55,7 @@ def report_parameters(thetas: Array, core: int, options: Options, out: Array) ->
 def _draw_odds(
     track: Track, thetas: Array, locals_: Array, paths: Array, k: int, draws: Array, work: Array
 ) -> None:
-    """For trial k, overwrite each choice's rough log-odds, then the states, and work[1] with sums."""
+    """Overwrite `draws` with trial k's rough log-odds and states, and work[1] with summed p."""
     terms, summed, size = work[0], work[1], len(track.data.wiring)
     for choice in range(len(terms)):
         summed[choice] = spread(0)
@@ -97,7 +97,7 @@ def _summarise_trial(
 def report_trials(
     track: Track, thetas: Array, paths: Array, options: Options, out: Outputs
 ) -> None:
-    """Overwrite a sequence's per-trial summaries. Each of `thetas` has PATHS_PER_SET of the paths."""
+    """Overwrite a sequence's per-trial summaries. Each of `thetas` has PATHS_PER_SET paths."""
     count, rows = out.probability.shape[2], out.probability.shape[2] + len(track.data.wiring)
     draws, work, summary = new_lanes(rows, len(paths)), new_lanes(2, count), np.empty(4)
     locals_, summed = new_lanes(len(thetas), len(track.local)), work[1]

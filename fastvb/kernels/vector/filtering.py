@@ -25,6 +25,7 @@ from fastvb.kernels.lanes import WIDTH, Array, Lanes, as_lanes, spread
 from fastvb.kernels.layout import (
     UNKNOWN,
     Sequences,
+    as_index,
     choice_count,
     intercept_of,
     new_lanes,
@@ -67,9 +68,9 @@ def new_filter(data: Sequences, prior: Array, longest: int) -> VectorFilter:
     return VectorFilter(
         data,
         _lanes(longest + 1, size + 1, size),
-        _lanes(np.int64(6), size + 1, size),
-        _lanes(np.int64(3), rivals + 1, rivals),
-        _lanes(np.int64(4), size, rivals),
+        _lanes(6, size + 1, size),
+        _lanes(3, rivals + 1, rivals),
+        _lanes(4, size, rivals),
         np.empty((rivals, size), np.float32),
         new_lanes(4, core),
     )
@@ -194,7 +195,7 @@ def run_filter(work: VectorFilter, theta: Array, index: int, trials: int, keep: 
     """log P(a sequence's first `trials` choices | theta). If `keep`, this fills `work.filtered`."""
     data, size, ahead, cross = work.data, len(work.data.wiring), work.square[AHEAD], work.cross
     start = data.offsets[index]
-    track = Track(data, start, start + trials, np.int64(data.correct[index]), theta, work.locals[0])
+    track = Track(data, start, start + trials, as_index(data.correct[index]), theta, work.locals[0])
     belief, curvature, summed, lost = work.filtered[0], work.logits[CURVATURE], spread(0), spread(0)
     begin(theta, track.local)
     for i in range(size):
@@ -208,7 +209,7 @@ def run_filter(work: VectorFilter, theta: Array, index: int, trials: int, keep: 
         predict(track, belief, work.square)
         belief, chosen = (
             work.filtered[k + 1] if keep else work.square[NOW],
-            np.int64(data.choices[start + k]),
+            as_index(data.choices[start + k]),
         )
         rivals = 0
         if chosen != UNKNOWN:
@@ -230,7 +231,7 @@ def run_filter(work: VectorFilter, theta: Array, index: int, trials: int, keep: 
 
 @kernel
 def predict_choices(work: VectorFilter, track: Track, k: int, out: Array) -> None:
-    """After `run_filter`, overwrite `out` with each choice's probability on trial k, given the past."""
+    """After `run_filter`, overwrite `out` with trial k's probabilities, given earlier trials."""
     at_trial(track, k)
     predict(track, work.filtered[k], work.square)
     for choice in range(len(out)):

@@ -1,12 +1,10 @@
 """The gradient of the vector filter's log-likelihood, from a backward smoothing pass."""
 
-import numpy as np
-
 from fastvb.kernels.choices import rival
 from fastvb.kernels.compiling import kernel
 from fastvb.kernels.dynamics import DRIFT_ROW, STEP_ROW, ZERO, entry_of, step_sd
 from fastvb.kernels.lanes import Array, spread
-from fastvb.kernels.layout import PRECISION, UNKNOWN, intercept_of
+from fastvb.kernels.layout import PRECISION, UNKNOWN, as_index, intercept_of
 from fastvb.kernels.terms import Track, at_trial, begin, pass_back
 from fastvb.kernels.vector.filtering import (
     CURVATURE,
@@ -68,7 +66,7 @@ def _pass_observation(work: VectorFilter, chosen: int, on_local: Array) -> None:
 def run_adjoint(work: VectorFilter, theta: Array, index: int, gradient: Array) -> None:
     """After `run_filter`, add the smoother's score to `gradient`.
 
-    The log-likelihood's derivative is r by the predicted mean, and (r r' - N) / 2 by its covariance.
+    The log-likelihood's derivative is r by the predicted mean, and (r r' - N) / 2 by its variance.
     """
     data, square, size, on_local = work.data, work.square, len(work.data.wiring), work.locals[1]
     start, stop, wiring, on = (
@@ -77,7 +75,7 @@ def run_adjoint(work: VectorFilter, theta: Array, index: int, gradient: Array) -
         data.wiring,
         square[ON_NOW],
     )
-    track = Track(data, start, stop, np.int64(data.correct[index]), theta, work.locals[0])
+    track = Track(data, start, stop, as_index(data.correct[index]), theta, work.locals[0])
     begin(theta, track.local)
     for row in range(len(on_local)):
         on_local[row] = spread(0)
@@ -87,7 +85,7 @@ def run_adjoint(work: VectorFilter, theta: Array, index: int, gradient: Array) -
     for k in range(stop - start - 1, -1, -1):
         belief, chosen, twice = (
             work.filtered[k],
-            np.int64(data.choices[start + k]),
+            as_index(data.choices[start + k]),
             square[ON_AHEAD],
         )
         at_trial(track, k)
