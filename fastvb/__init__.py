@@ -9,6 +9,7 @@ from fastvb.fits import Fits, load
 from fastvb.io.data_file import load_data, save_data
 from fastvb.model import Model
 from fastvb.priors import Gamma, Normal
+from fastvb.reports.cohort_sections import plot_contrast
 from fastvb.reports.dataset_panels import plot_average, plot_learning_trials
 from fastvb.reports.dataset_report import report
 from fastvb.reports.panels import plot_probability, plot_responses, plot_state
@@ -43,6 +44,7 @@ __all__ = [
     "load_data",
     "plot",
     "plot_average",
+    "plot_contrast",
     "plot_learning_trials",
     "plot_probability",
     "plot_responses",

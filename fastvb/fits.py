@@ -1,7 +1,7 @@
 """The result of a fit, in memory or read from its file as it is used."""
 
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastvb.answers import exports, learning, predictions, selection, tables
+from fastvb.answers import cohorts, contrasts, exports, learning, predictions, selection, tables
 from fastvb.answers.draws import DRAWS, Draws, sample
 from fastvb.answers.selection import Indices, Sequences, chosen
 from fastvb.data import Dataset
@@ -21,6 +21,7 @@ from fastvb.io.csv_output import write_csv
 from fastvb.io.fits_file import fits_layout, read_fits
 from fastvb.io.hdf5 import open_hdf5
 from fastvb.io.layout import column_per
+from fastvb.io.model_file import write_model
 from fastvb.io.outputs import PathLike
 from fastvb.io.source import Column, Source
 from fastvb.model import Model
@@ -30,6 +31,8 @@ from fastvb.settings import Settings
 if TYPE_CHECKING:
     import pandas as pd
     import xarray
+
+    from fastvb.cohorts.sharing import Cohort
 
 SUMMARY_ROWS = 20_000  # written at a time
 
@@ -48,7 +51,9 @@ class Fits:
         settings: Settings,
         fields: Mapping[str, Field],
         arrays: Mapping[str, Column],
+        populations: Sequence[Any] = (),
     ) -> None:
+        self.populations = populations
         self.source, self.model, self.settings, self.fields = source, model, settings, fields
         self.offsets, self.choice_labels = source.offsets, source.choice_labels
         self.arrays: Mapping[str, Column] = {**arrays, **source.columns}
@@ -58,6 +63,11 @@ class Fits:
     def data(self) -> Dataset:
         """The data that were fitted, in memory."""
         return checked_dataset(self.source.dataset())
+
+    @cached_property
+    def cohort(self) -> "Cohort":
+        """The groups that share parameters, with their priors."""
+        return cohorts.reopened(self)
 
     @property
     def chance(self) -> float:
@@ -174,6 +184,27 @@ class Fits:
         """
         return learning.given_up(self, sequences, draws)
 
+    def contrast(
+        self, by: str, subject: str | None = None, baseline: Any = None
+    ) -> contrasts.Contrast:
+        """Each value of the label `by` less the baseline (the first), with the subject as the unit.
+
+        `subject` names that label; it is the pooled one, or "subject", if left out.
+        """
+        return contrasts.contrast(self, by, subject, baseline)
+
+    def population(self) -> "pd.DataFrame":
+        """After partial pooling, a row for each population and parameter: its mean and its sd."""
+        return cohorts.population_table(self)
+
+    def learned_prior(self, /, **labels: Any) -> Model:
+        """After partial pooling, the model of a new subject. Labels choose the population."""
+        return cohorts.learned_prior(self, labels)
+
+    def save_prior(self, path: PathLike, /, **labels: Any) -> None:
+        """Write `learned_prior` as a model file."""
+        write_model(self.learned_prior(**labels), path, self.source.paths)
+
     def to_xarray(self, sequences: Sequences = None) -> "xarray.Dataset":
         """Every result, over the dimensions sequence, trial and choice."""
         return exports.to_xarray(self, sequences)
@@ -186,7 +217,7 @@ class Fits:
 
     def save(self, path: PathLike) -> None:
         """Write the HDF5 file that `fit(..., output=path)` would have written."""
-        layout = fits_layout(self.source, self.model, self.settings, self.fields)
+        layout = fits_layout(self.source, self.model, self.settings, self.fields, self.populations)
         store.save(path, layout, self.arrays)
 
     def close(self) -> None:

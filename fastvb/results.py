@@ -56,6 +56,8 @@ class Field(NamedTuple):
 
 
 STATISTICS = ("mean", "sd", "lower", "upper")
+# What a population describes. The intercept is the correct choice's.
+POOLED = ("log_precision", "retention", "drift", "intercept")
 _PLAIN = Model(choices=2)
 
 
@@ -119,6 +121,8 @@ def result_fields(
         "log_evidence": scalar,
         "diagnostics/iterations": Field("sequence", dtype=np.int32),
     }
+    if settings.group_labels:
+        fields["group"] = Field("sequence", dtype=np.int64)
     if settings.method == "structured":
         fields |= {"log_evidence_error": scalar, "diagnostics/effective_draws": scalar}
     for name, field in quantities_of(model).items():

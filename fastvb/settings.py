@@ -21,6 +21,8 @@ class Settings:
     draws: how many joint posterior draws to keep for each sequence.
     chance: the probability of a correct guess; 1 / choices if left out.
     start: where the EM's curve starts, "free" or at "chance".
+    share: labels, such as "subject,set_size"; sequences alike in all of them share parameters.
+    pool: the label of the subjects to pool partially, within each value of the other shared labels.
     """
 
     method: str = "structured"
@@ -33,6 +35,8 @@ class Settings:
     draws: int = 0
     chance: float | None = None
     start: str = "free"
+    share: str | None = None
+    pool: str | None = None
 
     def __post_init__(self) -> None:
         for name, allowed in (
@@ -57,3 +61,36 @@ class Settings:
             if not low <= number <= high:
                 raise ModelError(f"{name} is {number:g}; it must be from {low:g} to {high:g}.")
             object.__setattr__(self, name, number)
+        for name in ("share", "pool"):
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, ",".join(label_names(name, value)))
+                self.need_structured(name)
+        if "," in (self.pool or ""):
+            raise ModelError(f"pool is {self.pool!r}; name one label, and put the rest in share.")
+
+    @property
+    def group_labels(self) -> tuple[str, ...]:
+        """The labels of the sequences that share their parameters; empty if none do."""
+        names = f"{self.share or ''},{self.pool or ''}".split(",")
+        return tuple(dict.fromkeys(filter(None, names)))
+
+    def need_structured(self, feature: str) -> None:
+        if self.method != "structured":
+            raise ModelError(
+                f"{feature} needs the default method, structured, and not {self.method}. Leave "
+                "the method out."
+            )
+
+
+def label_names(option: str, value: object) -> list[str]:
+    """Names from comma-separated text or a list."""
+    names = value.split(",") if isinstance(value, str) else value
+    listed = isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
+    if (
+        not isinstance(names, list | tuple)
+        or not listed
+        or not names
+        or not all(map(str.strip, names))
+    ):
+        raise ModelError(f"{option} is {value!r}; give the names of labels, such as 'subject'.")
+    return [name.strip() for name in names]

@@ -64,6 +64,8 @@ def refit(fits: Fitted, run: slice, settings: Settings, extra_trials: int = 0) -
         choices=np.insert(data.choices, np.repeat(data.offsets[1:], extra_trials), MISSED),
         offsets=data.offsets + extra_trials * np.arange(len(data) + 1),
     )
+    if settings.group_labels:
+        return fits.cohort.refit(data, run.start, replace(settings, keep="all"))
     return fit_arrays(data, fits.model, replace(settings, keep="all"), run.start)
 
 

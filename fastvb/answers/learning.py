@@ -44,7 +44,11 @@ def probability_better(
     index = chosen(fits, sequences)
     lengths = np.diff(fits.source.offsets)[index]
     at = np.array([_place("trial", trial, lengths), _place("than", than, lengths)])
-    target = _correct(fits, index) if choice is None else np.full(len(index), _choice(fits, choice))
+    target = (
+        correct_choices(fits, index)
+        if choice is None
+        else np.full(len(index), _choice(fits, choice))
+    )
     valid = (at.min(axis=0) >= 0) & (at.max(axis=0) < lengths)
     shares, done = [], 0
     for block in blocks_of_draws(fits, index, drawing_settings(fits, draws, None)):
@@ -61,7 +65,7 @@ def given_up(fits: Fitted, sequences: Sequences, draws: int) -> "pd.DataFrame":
     from fastvb.kernels.paths import CERTAINTY  # numba is slow to import
 
     index, labels, settings = chosen(fits, sequences), fits.source.choice_labels, fits.settings
-    answers, count = iter(_correct(fits, index)), len(labels)
+    answers, count = iter(correct_choices(fits, index)), len(labels)
     guess = 1 / count if settings.chance is None else (1 - settings.chance) / (count - 1)
     table: list[tuple[Any, ...]] = []
     for block in blocks_of_draws(fits, index, drawing_settings(fits, draws, None)):
@@ -107,7 +111,7 @@ def _place(name: str, trial: int, lengths: Indices) -> Indices:
     return lengths + trial if trial < 0 else np.full(len(lengths), trial - 1)
 
 
-def _correct(fits: Fitted, index: Indices) -> NDArray[Any]:
+def correct_choices(fits: Fitted, index: Indices) -> NDArray[Any]:
     if "correct" not in fits.arrays:
         raise DataError(
             "This needs the correct choice. Fit again with --correct, or --chance for 0/1 scores."

@@ -10,6 +10,7 @@ from fastvb.answers.draws import Draws, blocks_of_draws, drawing_settings, refit
 from fastvb.answers.selection import BLOCK_TRIALS, Fitted, Indices, Sequences, chosen, read, runs
 from fastvb.data import MAX_TRIALS, MISSED
 from fastvb.errors import whole_number
+from fastvb.priors import mean_and_sd
 from fastvb.settings import MAX_SEED
 
 
@@ -62,14 +63,19 @@ def replicate_from(fits: Fitted, draws: Draws, afresh: bool, seed: int) -> NDArr
 
 
 def _afresh(fits: Fitted, draws: Draws, place: int, seed: int) -> NDArray[np.int8]:
-    """New paths and choices from one sequence's parameters, its initial state included."""
+    """New paths and choices from one sequence's parameters.
+
+    Its initial state counts among them, unless they are a group's: then that is drawn anew too.
+    """
     from fastvb.inference.packing import pack_parameters  # numba is slow to import
     from fastvb.inference.simulation import simulate_arrays
 
     count = draws.state.shape[1]
-    vectors = pack_parameters(
-        {name: each[place] for name, each in draws.arrays.items() if name != "state"}, fits.model
-    )
+    named = {name: each[place] for name, each in draws.arrays.items() if name != "state"}
+    if fits.settings.group_labels:
+        mean, sd = mean_and_sd(fits.model.initial)
+        named["initial"] = np.random.default_rng(seed).normal(mean, sd, count)
+    vectors = pack_parameters(named, fits.model)
     lengths: Indices = np.full(count, draws.offsets[place + 1] - draws.offsets[place])
     data = simulate_arrays(fits.model, lengths, seed, parameters=vectors, threads=1)
     return data.choices.reshape(count, -1).T

@@ -1,8 +1,8 @@
 """Choosing sequences of a fit, and reading them a few at a time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,9 @@ from fastvb.io.source import Column, Source
 from fastvb.model import Model
 from fastvb.results import Field
 from fastvb.settings import Settings
+
+if TYPE_CHECKING:
+    from fastvb.cohorts.sharing import Cohort
 
 Indices = NDArray[np.int64]
 # None for all, one index, several, a slice, or a mask with a value a sequence.
@@ -27,7 +30,10 @@ class Fitted(Protocol):
     settings: Settings
     fields: Mapping[str, Field]
     arrays: Mapping[str, Column]
+    populations: Sequence[Any]
 
+    @property
+    def cohort(self) -> "Cohort": ...
     def per(self, path: str) -> str: ...
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from fastvb.batch.checking import checked_source
 from fastvb.batch.running import Job, Runner
+from fastvb.cohorts.models import with_cohort_defaults
 from fastvb.errors import ModelError, suggest
 from fastvb.fits import Fits, load
 from fastvb.io.checks import numbered
@@ -62,7 +63,10 @@ def fit(
     if output is not None:
         scratch = checked_hdf5_output(output, KIND, inputs).parent
     with open_input(data, table_options, scratch, runner.say, before_data(model)) as source:
-        model = as_model(model, len(source.choice_labels))
+        shared = partial(with_cohort_defaults, correct_known="correct" in source.columns)
+        model = as_model(
+            model, len(source.choice_labels), shared if settings.group_labels else dict
+        )
         source = source.with_choices(model.choices or 0)
         if source.paths:
             _note_counting(source, runner)
@@ -83,18 +87,21 @@ def _fit_source(
         return partial(fit_arrays, source.piece(start, stop), model, settings, start, runner.cores)
 
     results = result_fields(settings, "correct" in source.columns, model)
+    populations: list[Any] = []
+    job = Job(fits_layout(source, model, settings, results), task, runner.cores)
+    if settings.group_labels:
+        from fastvb.batch.sharing import shared_job
+
+        job, populations = shared_job(source, model, settings, runner)
     if output is not None:
-        runner.to_file(
-            Job(fits_layout(source, model, settings, results), task, runner.cores), output
-        )
+        runner.to_file(job, output)
         return load(output)
-    if source.offsets[-1] <= DIRECT_TRIALS and runner.executor is None and not runner.progress:
+    direct = source.offsets[-1] <= DIRECT_TRIALS and not settings.group_labels
+    if direct and runner.executor is None and not runner.progress:
         arrays = fit_arrays(source.piece(0, len(source)), model, settings, 0, runner.threads)
     else:
-        arrays = runner.to_memory(
-            Job(fits_layout(source, model, settings, results), task, runner.cores)
-        )
-    return Fits(source, model, settings, results, arrays)
+        arrays = runner.to_memory(job)
+    return Fits(source, model, settings, job.layout.fields, arrays, populations)
 
 
 def _note_counting(source: Source, runner: Runner) -> None:

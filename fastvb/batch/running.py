@@ -51,12 +51,14 @@ class Runner:
     executor: takes the pieces instead, each as a task of one thread.
     progress: show a bar at once (True), never (False) or after a second (None).
     restart: discard an unfinished run of the same output instead of continuing it.
+    unit: what the progress bar counts.
     """
 
     threads: int | None = None
     executor: futures.Executor | None = None
     progress: bool | None = None
     restart: bool = False
+    unit: str = "sequences"
 
     def __post_init__(self) -> None:
         if self.threads is not None:
@@ -138,7 +140,7 @@ class Runner:
         return tqdm(
             total=total,
             initial=done,
-            unit=" sequences",
+            unit=f" {self.unit}",
             disable=self.progress is False,
             delay=0 if self.progress else 1,
             mininterval=0.2 if sys.stderr.isatty() else 2,

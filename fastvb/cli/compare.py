@@ -5,15 +5,24 @@ from pathlib import Path
 
 from fastvb.cli.summary import SHOWN_ROWS
 from fastvb.studies.comparison import compare
+from fastvb.studies.cross_validation import FOLDS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("fits", nargs="+", type=Path, metavar="FITS.h5", help="two or more")
     parser.add_argument("-o", "--output", type=Path, metavar="TABLE.csv", help="a row a sequence")
+    parser.add_argument("--hold-out", metavar="COL,COL", help="cross-validate over these units")
+    parser.add_argument("--folds", type=int, default=FOLDS, help="(default: %(default)s)")
+    parser.add_argument("--threads", type=int, metavar="N", help="cores to use (default: all)")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    comparison = compare(arguments.fits)
+    comparison = compare(
+        arguments.fits,
+        hold_out=arguments.hold_out,
+        folds=arguments.folds,
+        threads=arguments.threads,
+    )
     if arguments.output:
         comparison.save(arguments.output)
         print(f"{comparison}\n\nWrote {arguments.output}.")

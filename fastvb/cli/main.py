@@ -18,6 +18,7 @@ COMMANDS = {
     "simulate": "draw sessions from a model",
     "fit": "fit every sequence in the inputs",
     "summary": "show a result, or write it as a table with a row a sequence or a trial",
+    "prior": "show the populations of a pooled fit, or write one as a model file",
     "plot": "draw one session's responses, states and choice probabilities",
     "report": "write one HTML page about a fitted dataset",
     "compare": "rank fits of the same data by their evidence",

@@ -25,6 +25,12 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "draws": {"help": "joint posterior draws to keep for each sequence"},
     "chance": {"type": float, "help": "the probability of a correct guess (default: 1 / choices)"},
     "start": {"choices": ("free", "chance"), "help": "where the EM's curve starts"},
+    "share": {
+        "type": str,
+        "metavar": "COL,COL",
+        "help": "alike in these labels: one parameter set",
+    },
+    "pool": {"type": str, "metavar": "COL", "help": "pool these subjects partially"},
 }
 
 
@@ -75,3 +81,14 @@ def running(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
             "progress": not arguments.quiet,
             "restart": arguments.restart,
         }
+
+
+def add_where(parser: Any, purpose: str) -> None:
+    parser.add_argument("--where", type=_labels, metavar="COL=VALUE,COL=VALUE", help=purpose)
+
+
+def _labels(text: str) -> dict[str, str]:
+    pairs = [each.partition("=") for each in text.split(",")]
+    if not all(equals for _, equals, _ in pairs):
+        raise argparse.ArgumentTypeError(f"{text!r} is not labels such as subject=3,block=1")
+    return {name.strip(): value.strip() for name, _, value in pairs}

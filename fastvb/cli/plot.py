@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from fastvb.cli import options
 from fastvb.fits import load
 from fastvb.reports.session_figure import DOTS_PER_INCH, plot
 
@@ -16,9 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     which = parser.add_argument_group("what to draw").add_mutually_exclusive_group()
     which.add_argument("--session", type=int, metavar="N", help="counted from 0 (default: 0)")
     which.add_argument("--sequences", type=_numbers, metavar="N,N", help="counted from 0")
-    which.add_argument(
-        "--where", type=_labels, metavar="COL=VALUE,COL=VALUE", help="those with these labels"
-    )
+    options.add_where(which, "those with these labels")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -35,10 +34,3 @@ def _numbers(text: str) -> list[int]:
         return [int(each) for each in text.split(",")]
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text!r} is not numbers such as 0,4,5") from None
-
-
-def _labels(text: str) -> dict[str, str]:
-    pairs = [each.partition("=") for each in text.split(",")]
-    if not all(equals for _, equals, _ in pairs):
-        raise argparse.ArgumentTypeError(f"{text!r} is not labels such as subject=3,block=1")
-    return {name.strip(): value.strip() for name, _, value in pairs}

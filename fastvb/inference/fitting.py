@@ -45,11 +45,13 @@ def fit_arrays(
     *,
     groups: NDArray[Any] | None = None,
     priors: layout.Priors | None = None,
+    given: structured.Given | None = None,
 ) -> Arrays:
     """The arrays of `result_fields`. `first` is the chunk's place in the whole dataset.
 
     Under the structured method, `groups` gives the bounds of the runs of sequences that share their
-    parameters, and `priors` replaces the model's, with a table for each group.
+    parameters, and `priors` replaces the model's, with a table for each group. `given` holds
+    parameter draws that are already made.
     """
     check_method(model, settings)
     if settings.method == "em":
@@ -63,8 +65,8 @@ def fit_arrays(
     parameters = priors.table.shape[1]
     out = _allocate(data, choices, parameters, len(sequences.wiring), settings)
     if settings.method == "structured":
-        sample = structured.sample_parameters(sequences, priors, options, threads)
-        structured.complete_sequences(sequences, priors, sample, options, out, threads)
+        given = given or structured.draw_groups(sequences, priors, options, threads)
+        structured.complete_sequences(sequences, priors, given, options, out, threads)
     else:
         run_parallel(_JOBS[settings.method], threads, data.lengths, sequences, priors, options, out)
 

@@ -1,5 +1,7 @@
 """The structured method's stages: draw each group's parameters, then each sequence's paths."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,7 +18,16 @@ from fastvb.results import Status
 MOST_FOR_IMPORTANCE = 21  # learned parameters; with more, the chains are quicker and safer
 
 
-def _blocks(parameters: int, options: layout.Options) -> int:
+class Given(NamedTuple):
+    """The draws of some sequences' groups, which may have other members elsewhere."""
+
+    sample: Sample
+    group: NDArray[np.int64]  # each sequence's
+    sizes: NDArray[np.int64]  # each group's sequences in all
+    empty: NDArray[np.bool_]  # whether a group has no observed trial
+
+
+def draw_blocks(parameters: int, options: layout.Options) -> int:
     """Of draws to hand on. More choices have smaller probabilities, with longer upper tails."""
     choices = (parameters - layout.SLOPES) // 2
     return QUARTERS * max(1, round(min(max(2 * choices - 3, 3), 8) * options.effort))
@@ -33,7 +44,7 @@ def sample_parameters(
     trials, parameters = np.diff(data.offsets[data.groups]), priors.table.shape[1]
     sample = Sample(
         np.empty(
-            (len(trials), _blocks(parameters - data.extras, options), parameters * WIDTH),
+            (len(trials), draw_blocks(parameters - data.extras, options), parameters * WIDTH),
             np.float32,
         ),
         np.zeros((layout.ITERATIONS + 1, len(trials))),
@@ -50,17 +61,33 @@ def sample_parameters(
     return sample
 
 
+def draw_groups(
+    data: layout.Sequences, priors: layout.Priors, options: layout.Options, threads: int | None
+) -> Given:
+    """For groups that lie wholly within `data`."""
+    sizes = np.diff(data.groups)
+    signals = data.columns[:, data.signals[:, COLUMN].astype(int)]
+    observed = np.concatenate(
+        [[0], np.cumsum((data.choices != layout.UNKNOWN) | (signals >= 0).any(axis=1))]
+    )
+    return Given(
+        sample_parameters(data, priors, options, threads),
+        np.repeat(np.arange(len(sizes)), sizes),
+        sizes,
+        np.diff(observed[data.offsets[data.groups]]) == 0,
+    )
+
+
 def complete_sequences(
     data: layout.Sequences,
     priors: layout.Priors,
-    sample: Sample,
+    given: Given,
     options: layout.Options,
     out: layout.Outputs,
     threads: int | None,
 ) -> None:
     """Fill `out` from the groups' draws. A group's evidence is divided among its sequences."""
-    sizes = np.diff(data.groups)
-    group: NDArray[np.int64] = np.repeat(np.arange(len(sizes)), sizes)
+    sample, group, sizes, empty = given
     drawn = layout.Drawn(sample.thetas, group, priors.table[0])
     run_parallel(complete_sequence, threads, np.diff(data.offsets), data, drawn, options, out)
     out.scores[: len(sample.scores)] = sample.scores[:, group]
@@ -68,8 +95,4 @@ def complete_sequences(
     out.scores[layout.LOG_EVIDENCE_ERROR] /= np.sqrt(sizes[group])
     effective, sound = out.scores[layout.EFFECTIVE_DRAWS], out.status == Status.OK
     out.status[sound & ~(effective >= options.effective_draws / 2)] = Status.UNRELIABLE
-    signals = data.columns[:, data.signals[:, COLUMN].astype(int)]
-    observed = np.concatenate(
-        [[0], np.cumsum((data.choices != layout.UNKNOWN) | (signals >= 0).any(axis=1))]
-    )
-    out.status[sound & (np.diff(observed[data.offsets[data.groups]]) == 0)[group]] = Status.NO_DATA
+    out.status[sound & empty[group]] = Status.NO_DATA

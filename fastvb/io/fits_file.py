@@ -1,9 +1,10 @@
 """Results in HDF5."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -30,18 +31,24 @@ _NOT_RESULTS = {
 
 
 def fits_layout(
-    source: Source, model: Model, settings: Settings, results: Mapping[str, Field]
+    source: Source,
+    model: Model,
+    settings: Settings,
+    results: Mapping[str, Field],
+    populations: Sequence[Any] = (),
 ) -> Layout:
     chosen = {name: value for name, value in asdict(settings).items() if value is not None}
     attributes = {"model": json.dumps(model.to_dict()), **chosen}
+    if populations:
+        attributes["populations"] = json.dumps(populations)
     notes, states = {"status": _STATUS_NOTES}, state_labels(model, source.choice_labels)
     return Layout(KIND, source, results, attributes, settings.draws, notes, states)
 
 
 def read_fits(
     file: h5py.File, path: Path
-) -> tuple[Source, Model, Settings, dict[str, Field], dict[str, StoredArray]]:
-    """What was fitted and how, then each result array in the file, still unread."""
+) -> tuple[Source, Model, Settings, dict[str, Field], dict[str, StoredArray], list[Any]]:
+    """What was fitted and how, each result array in the file, still unread, and any populations."""
     with reading(path):
         attributes = file.attrs
         if str(attributes.get("kind")) != KIND:
@@ -54,6 +61,7 @@ def read_fits(
         model = Model.from_dict(json.loads(attributes["model"]))
         names = [each.name for each in fields(Settings) if each.name in attributes]
         settings = Settings(**{name: np.asarray(attributes[name]).item() for name in names})
+        populations = json.loads(attributes.get("populations", "[]"))
         source, results, arrays = describe_file(file, path).for_model(model), {}, {}
         usual = result_fields(settings, "correct" in source.columns, model)
         sizes = len(source), int(source.offsets[-1]), len(source.choice_labels), settings.draws
@@ -67,7 +75,8 @@ def read_fits(
         if "status" not in arrays:
             raise DataError(f"{path} has lost /status; fit the data again.")
     # The file sorts arrays into groups; tables should not depend on whether a fit was saved.
-    return source, model, settings, {n: results[n] for n in usual if n in results} | results, arrays
+    results = {name: results[name] for name in usual if name in results} | results
+    return source, model, settings, results, arrays, populations
 
 
 def _results(file: h5py.File) -> Iterator[tuple[str, h5py.Dataset]]:

@@ -1,18 +1,22 @@
 """Model files, and other TOML."""
 
+import json
 import os
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from fastvb.errors import ModelError
+from fastvb.io.outputs import PathLike, replacing
 from fastvb.model import Model
 
 MAX_BYTES = 1 << 20
+_MARK = "# A model written by fastvb."
 
 ModelLike = Model | Mapping[str, Any] | str | os.PathLike[str] | None
+Completion = Callable[[Mapping[str, Any]], dict[str, Any]]
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -28,18 +32,22 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise ModelError(f"{path} is not valid TOML: {error}.") from None
 
 
-def as_model(model: ModelLike, choices: int) -> Model:
-    """A Model, a model file or its keys, with `choices` choices unless it has its own number."""
+def as_model(model: ModelLike, choices: int, completed: Completion = dict) -> Model:
+    """A Model, a model file or its keys, with `choices` choices unless it has its own number.
+
+    `completed` adds defaults to a file's keys, in place of a Model's own.
+    """
     if isinstance(model, Model):
         return model.with_choices(choices)
     if isinstance(model, str | os.PathLike):
         keys = read_toml(Path(model))
         with _naming(model):
-            return as_model(keys, choices)
+            return as_model(keys, choices, completed)
     if not isinstance(model, Mapping | None):
         raise ModelError(f"The model is {model!r}; give a fastvb.Model or a model file's path.")
+    model = completed(model or {})
     if not model or "preset" in model:
-        return Model.from_dict({"choices": max(choices, 2), **(model or {})})
+        return Model.from_dict({"choices": max(choices, 2), **model})
     return Model.from_dict(model).with_choices(choices)
 
 
@@ -61,6 +69,24 @@ def _naming(model: ModelLike) -> Iterator[None]:
         yield
     except ModelError as error:
         raise ModelError(": ".join(map(str, (*model_paths(model), error)))) from None
+
+
+def write_model(model: Model, path: PathLike, inputs: Iterable[Path] = ()) -> None:
+    """Write a model file. It replaces only an earlier one that we wrote."""
+
+    def is_ours(existing: Path) -> bool:
+        with existing.open("rb") as file:
+            return file.read(len(_MARK)) == _MARK.encode()
+
+    lines = (f"{key} = {_toml(value)}\n" for key, value in model.to_dict().items())
+    with replacing(path, inputs, is_ours) as draft:
+        draft.write_text(f"{_MARK}\n{''.join(lines)}", encoding="utf-8")
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return f"{{ {', '.join(f'{key} = {_toml(each)}' for key, each in value.items())} }}"
+    return json.dumps(value)
 
 
 def model_paths(model: ModelLike) -> tuple[Path, ...]:

@@ -106,6 +106,13 @@ class Source:
                 groups[group][name] = column[:]
         return replace(self.piece(0, len(self)), **groups)
 
+    def labelled(self) -> Dataset:
+        """The choices and the sequences' labels, in memory."""
+        kept = {
+            p: c for p, c in self.columns.items() if not p.startswith(("trial_labels/", "truth/"))
+        }
+        return replace(self, columns=kept).dataset()
+
     def digest(self) -> str:
         """The same for the same choices and modelled columns, however else they were labelled."""
         paths = "choices", "correct", *(f"trial_labels/{name}" for name in self.modelled)

@@ -9,9 +9,11 @@ from fastvb.answers import checks
 from fastvb.answers.averages import agreement
 from fastvb.answers.learning import LEARNED, outcome_counts, outcomes
 from fastvb.answers.selection import columns_in, label
+from fastvb.errors import ModelError
 from fastvb.fits import Fits
 from fastvb.io.outputs import PathLike, checked_output
 from fastvb.io.tables import describe
+from fastvb.reports.cohort_sections import add_contrasts, add_populations
 from fastvb.reports.dataset_panels import plot_average, plot_check, plot_learning_trials
 from fastvb.reports.methods import methods_paragraph
 from fastvb.reports.page import Page, is_page
@@ -24,14 +26,27 @@ _MOSTLY_MISSED, _FAR_FROM_PRIOR = 0.3, 3.0
 
 
 def report(
-    fits: Fits, output: PathLike, *, by: str | None = None, title: str | None = None
+    fits: Fits,
+    output: PathLike,
+    *,
+    by: str | None = None,
+    subject: str | None = None,
+    baseline: Any = None,
+    title: str | None = None,
 ) -> None:
-    """Write the page. `by` names a label that splits the average curve and the learning trials."""
+    """Write the page. `by` names a label that splits the average curve and the learning trials.
+
+    Its values are contrasted as by `Fits.contrast`, which takes `subject` and `baseline`.
+    """
+    if by is None and (subject is not None or baseline is not None):
+        raise ModelError("A subject or a baseline belongs to a contrast; name its label with --by.")
     checked_output(output, fits.source.paths, is_page)
     page = Page(title or "Learning curves")
     _what_was_read(page, fits)
     _average_curves(page, fits, by)
     _learning_trials(page, fits, by)
+    add_contrasts(page, fits, by, subject, baseline)
+    add_populations(page, fits)
     _parameters(page, fits)
     _predictive_checks(page, fits)
     _to_look_at(page, fits)

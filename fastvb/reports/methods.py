@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fastvb.cohorts.models import names_choices
 from fastvb.fits import Fits
 from fastvb.priors import Gamma, Normal
 from fastvb.version import __version__
@@ -65,8 +66,29 @@ def _bayesian(fits: Fits) -> list[str]:
         "retention × x(k − 1) + drift + Gaussian noise of variance 1 / precision, and the choice "
         "probabilities were the softmax of slope × x + intercept, with a pair for each choice.",
         f"The priors were: {'; '.join(priors)}.",
+        *_cohort(fits),
         f"{_INFERENCE[fits.settings.method]} (seed {fits.settings.seed}).",
     ]
+
+
+def _cohort(fits: Fits) -> list[str]:
+    if not (labels := fits.settings.group_labels):
+        return []
+    sentences = [
+        f"Sequences with the same {' and '.join(labels)} shared their parameters, each keeping "
+        "its own initial state and path."
+    ]
+    if "correct" in fits.arrays and not names_choices(fits.model):
+        sentences.append("The correct choice had one pair, and the wrong choices shared another.")
+    if fits.populations:
+        within = " and ".join(fits.populations[0]["labels"])
+        sentences.append(
+            f"The learned parameters (the precision on a log scale) were normal across "
+            f"{fits.settings.pool}{f' within each {within}' * bool(within)}. The priors above "
+            "applied to their means, their sds were half-normal with half the priors' sds as "
+            "scales, and both were inferred by expectation propagation."
+        )
+    return sentences
 
 
 def _prior(prior: Any) -> str:

@@ -16,6 +16,7 @@ from fastvb.fits import Fits, load
 from fastvb.io.csv_output import write_csv
 from fastvb.io.outputs import PathLike
 from fastvb.results import Status
+from fastvb.studies.cross_validation import FOLDS, cross_validated
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,6 +24,10 @@ if TYPE_CHECKING:
 _BOUND = (
     "Mean-field gives a lower bound on the evidence, looser for some models than for others. "
     "Confirm a ranking with the structured method."
+)
+_SHARED = (
+    "A group's evidence is divided among its sequences, so only totals compare exactly. For a "
+    "standard error over subjects or sessions, use --hold-out."
 )
 
 
@@ -47,10 +52,14 @@ class Comparison:
         return "\n\n".join([table, *self.cautions])
 
 
-def compare(*fits: Any) -> Comparison:
+def compare(
+    *fits: Any, hold_out: str | None = None, folds: int = FOLDS, threads: int | None = None
+) -> Comparison:
     """Rank fits of the same data by the same method, overall and for each sequence.
 
     fits: Fits or the paths of saved ones; one list of them; or one mapping from names to them.
+    hold_out: labels such as "subject" or "subject,block". Those units are dealt into `folds`, and
+        each is predicted from the other folds.
     """
     named = _named(
         fits[0] if len(fits) == 1 and isinstance(fits[0], Mapping | list | tuple) else fits
@@ -65,6 +74,12 @@ def compare(*fits: Any) -> Comparison:
             raise DataError("Every sequence has a failed fit; see `fastvb summary` for each file.")
         overall = _overall(opened, evidence, sound)
         cautions = [_BOUND] if first.settings.method == "meanfield" else []
+        if any(each.settings.group_labels for each in opened.values()):
+            overall["difference_se"] = np.nan
+            cautions.append(_SHARED)
+        if hold_out is not None:
+            scores = cross_validated(opened, hold_out, folds, threads)
+            overall = overall.join(scores, on="fit")
         if not sound.all():
             cautions.append(
                 f"{(~sound).sum():,} of {len(sound):,} sequences have a failed fit, and are left "

@@ -13,6 +13,7 @@ from fastvb.data import MISSED, Dataset
 from fastvb.io.source import digest
 from fastvb.model import Model
 from fastvb.settings import Settings
+from fastvb.studies.cohort_design import CohortDesign
 
 
 class Models(NamedTuple):
@@ -33,6 +34,7 @@ class Cell:
     trials: int | None
     missed: float
     correct: int | None
+    cohort: CohortDesign | None = None
 
     def __str__(self) -> str:
         values = ", ".join(f"{key} = {value}" for key, value in self.labels.items())

@@ -12,6 +12,7 @@ import numpy as np
 from fastvb.errors import ModelError, suggest
 from fastvb.io.model_file import as_model
 from fastvb.model import Model
+from fastvb.studies.cohort_design import COHORT_KEYS
 
 MAX_CELLS = 1000
 MODEL_KEYS = (*(each.name for each in fields(Model)), "preset")
@@ -85,6 +86,8 @@ def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
 def _check_key(key: str) -> None:
     section, _, rest = key.partition(".")
     if key in _DESIGN_KEYS or (section in _SECTIONS and rest.partition(".")[0] in MODEL_KEYS):
+        return
+    if section == "cohort" and rest.partition(".")[0] in COHORT_KEYS:
         return
     if section in MODEL_KEYS:
         raise ModelError(

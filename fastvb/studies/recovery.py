@@ -101,12 +101,18 @@ def regenerate(
     study: StudyLike, replicate: int, cell: int = 0, method: str | None = None
 ) -> tuple[Dataset, Fits]:
     """One replicate alone: its data with their truth, and the very fit that the study scored."""
-    from fastvb.studies.runs import RecoveryRun  # numba is slow to import
+    from fastvb.studies.cohort_runs import CohortRun  # numba is slow to import
+    from fastvb.studies.runs import RecoveryRun
 
     checked = read_study(study)
     replicate = whole_number("replicate", replicate, 0, checked.replicates - 1)
+    chosen = checked.cells[whole_number("cell", cell, 0, len(checked.cells) - 1)]
+    if chosen.cohort:
+        whole, fits = CohortRun(chosen, checked.settings), chosen.cohort.fits
+        data = whole.experiment(replicate)
+        return data, whole.fit(data, replicate, _known("method", method or fits[-1], fits))
     run = RecoveryRun(
-        checked.cells[whole_number("cell", cell, 0, len(checked.cells) - 1)],
+        chosen,
         checked.methods[_known("method", method or checked.settings.method, checked.methods)],
     )
     data = run.simulate(checked.schedule(run.cell, replicate, replicate + 1))
@@ -123,11 +129,13 @@ def _known(name: str, value: str, known: Any) -> str:
 
 def _recover(study: Study, folder: Path, runner: Runner, report: bool) -> Recovery:
     # These import numba, pandas and SciPy, which a mistake in the study should not wait for.
+    from fastvb.studies.cohort_runs import CohortRun
     from fastvb.studies.report import study_page
     from fastvb.studies.runs import runs_of
     from fastvb.studies.tables import Summary
 
-    runs, summary = list(runs_of(study)), Summary()
+    cohorts = [CohortRun(cell, study.settings) for cell in study.cells if cell.cohort]
+    runs, summary = [*(cohorts or runs_of(study))], Summary()
     with study_folder(
         folder, [run.name for run in runs], _identity(study), study.paths, runner.restart
     ):
@@ -165,6 +173,7 @@ def _identity(study: Study) -> Mapping[str, Any]:
         "model": dict.fromkeys(repr(cell.models.fitted) for cell in cells),
         "truth": dict.fromkeys(repr(cell.models.truth) for cell in cells),
         "candidates": dict.fromkeys(repr(cell.candidates) for cell in cells),
+        "cohort": [repr(cell.cohort) for cell in cells],
         "grid": [cell.labels for cell in cells],
     }
     return {name: json.dumps(part) for name, part in parts.items()}

@@ -12,6 +12,7 @@ import pandas as pd
 from fastvb.reports.page import Page
 from fastvb.results import QUANTITIES
 from fastvb.studies import figures
+from fastvb.studies.cohort_report import add_cohort_sections
 from fastvb.studies.design import Cell, Study
 from fastvb.studies.folder import run_path
 from fastvb.studies.grid import plain
@@ -27,6 +28,12 @@ MOST_LINES, MOST_MATRICES, MOST_ROWS = 7, 6, 2000
 
 def study_page(study: Study, result: "Recovery", curves: Sequence[RankCurve], folder: Path) -> Page:
     page = Page(study.title)
+    if study.cells[0].cohort:
+        add_cohort_sections(page, study, result.recovery)
+        page.section("Every score")
+        _table(page, result.recovery, "recovery")
+        _settings(page, study)
+        return page
     # Of the cells with the most trials, the last: the best that the design can do.
     cell = max(reversed(study.cells), key=lambda each: each.trials or 0)
     runs = [RecoveryRun(cell, settings) for settings in study.methods.values()]

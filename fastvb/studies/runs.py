@@ -43,6 +43,11 @@ class Run:
         return f"cell-{self.cell.number}-{self.settings.method}"
 
     @property
+    def replicate_size(self) -> int:
+        """In sequences."""
+        return 1
+
+    @property
     def fields(self) -> dict[str, Field]:
         raise NotImplementedError
 
@@ -71,7 +76,9 @@ class Run:
         def task(start: int, stop: int) -> Callable[[], Arrays]:
             return partial(self.compute, study.schedule(cell, start, stop))
 
-        offsets = offsets_of(study.lengths(cell, 0, study.replicates), "trials")
+        offsets = (
+            offsets_of(study.lengths(cell, 0, study.replicates), "trials") * self.replicate_size
+        )
         source = Source(offsets, numbered(choices_of(self.models.fitted)), {}, study.paths)
         attributes = {
             "truth_model": json.dumps(self.models.truth.to_dict()),

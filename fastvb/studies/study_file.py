@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fastvb.batch.simulation import DEFAULT_CHOICES
+from fastvb.cohorts.models import with_cohort_defaults
 from fastvb.data import MAX_TRIALS, Dataset
 from fastvb.errors import ModelError, finite_number, suggest, whole_number
 from fastvb.io.inputs import open_input
@@ -15,6 +16,7 @@ from fastvb.io.model_file import as_model, read_toml
 from fastvb.io.tables import TableOptions
 from fastvb.model import Model, Normal
 from fastvb.settings import Settings
+from fastvb.studies.cohort_design import COHORT_KEYS, cohort_design
 from fastvb.studies.design import Cell, Models, Study
 from fastvb.studies.grid import MODEL_KEYS, grid_points, label, overlaid
 
@@ -36,8 +38,11 @@ _TABLES = {
     "model": MODEL_KEYS,
     "truth": MODEL_KEYS,
     "settings": tuple(
-        each.name for each in fields(Settings) if each.name not in ("method", "seed")
+        each.name
+        for each in fields(Settings)
+        if each.name not in ("method", "seed", "share", "pool")
     ),
+    "cohort": COHORT_KEYS,
     "data": ("path", *(each.name for each in fields(TableOptions))),
 }
 
@@ -79,6 +84,13 @@ def _study(keys: Mapping[str, Any], path: Path | None, say: Callable[[str], None
     points, paths = grid_points(grid), [] if path is None else [path]
 
     given, template, choices = {*keys, *points[0]}, None, DEFAULT_CHOICES
+    if "cohort" in keys:
+        if clash := given & {"data", "candidates"}:
+            raise ModelError(f"A study with [cohort] cannot have {min(clash)}; leave one out.")
+        for settings in methods.values():
+            settings.need_structured("[cohort]")
+    elif any(key.startswith("cohort.") for key in given):
+        raise ModelError("[grid] varies the cohort, but there is no [cohort] table; add one.")
     if "data" in keys:
         if clash := given & {"trials", "missed"}:
             raise ModelError(f"[data] sets the trials and the misses; leave out {min(clash)}.")
@@ -165,7 +177,9 @@ def _cell(
     choices: int,
 ) -> Cell:
     with _within("[model]"):
-        fitted_keys = overlaid(keys.get("model", {}), "model", point, choices)
+        own_keys = keys.get("model", {})
+        own_keys = with_cohort_defaults(own_keys, True) if "cohort" in keys else own_keys
+        fitted_keys = overlaid(own_keys, "model", point, choices)
         fitted = as_model(fitted_keys, choices)
     choices = fitted.choices or choices
 
@@ -196,4 +210,7 @@ def _cell(
         trials = whole_number("trials", trials, 1, MAX_TRIALS)
     if correct is not None:
         correct = whole_number("correct", correct, 0, choices - 1)
-    return Cell(number, labels, Models(truth, fitted), rivals, trials, missed, correct)
+    models = Models(truth, fitted)
+    with _within("[cohort]"):
+        cohort = cohort_design(keys, point, models, trials or 1) if "cohort" in keys else None
+    return Cell(number, labels, models, rivals, trials, missed, correct, cohort)

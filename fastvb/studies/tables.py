@@ -15,6 +15,7 @@ from fastvb.errors import DataError
 from fastvb.io.hdf5 import StoredArray, open_hdf5, stored_array
 from fastvb.results import Status
 from fastvb.studies.bands import simultaneous_band
+from fastvb.studies.cohort_runs import CONTRAST, CohortRun
 from fastvb.studies.comparison import shared_wins
 from fastvb.studies.ranks import NO_RANK
 from fastvb.studies.runs import ESTIMATES, CandidateRun, RecoveryRun, Run
@@ -75,6 +76,8 @@ class Summary:
         with open_run(path) as stored:
             if isinstance(run, CandidateRun):
                 self.selections += [place | row for row in _selections(run, stored)]
+            elif isinstance(run, CohortRun):
+                self.recovery += [place | row for row in _cohort_recovery(run, stored)]
             elif isinstance(run, RecoveryRun):
                 self.recovery += [place | row for row in _recovery(run, stored)]
                 for name in run.ranked:
@@ -105,10 +108,25 @@ def _recovery(run: RecoveryRun, stored: Stored) -> Iterator[Row]:
         yield {"quantity": each.name, **scores, "flagged": flagged / count, "replicates": count}
 
 
+def _cohort_recovery(run: CohortRun, stored: Stored) -> Iterator[Row]:
+    count = stored.replicates
+    for how, names in run.quantities.items():
+        flagged = sum(shares.sum() for (shares,) in stored.blocks(f"{how}/flagged")) / count
+        for name in names:
+            scores = pooled_scores(_stored_terms(f"{how}/{name}", stored), count)
+            excludes = 1 - scores["coverage"] if name.startswith(CONTRAST) else np.nan
+            rest = {"excludes_zero": excludes, "flagged": flagged, "replicates": count}
+            yield {"method": how, "quantity": name, **scores, **rest}
+
+
+def _stored_terms(group: str, stored: Stored) -> Iterator[NDArray[np.float64]]:
+    for sums in stored.blocks(*(f"{group}/{term}" for term in TERMS)):
+        yield np.column_stack(sums)[:, None]
+
+
 def _terms(quantity: Quantity, stored: Stored) -> Iterator[NDArray[np.float64]]:
     if quantity.per_trial:
-        for sums in stored.blocks(*(f"sums/{quantity.name}/{term}" for term in TERMS)):
-            yield np.column_stack(sums)[:, None]
+        yield from _stored_terms(f"sums/{quantity.name}", stored)
         return
     source = quantity.source
     for block in stored.blocks(f"truth/{source}", *(f"{source}/{name}" for name in ESTIMATES)):

@@ -1,0 +1,1 @@
+"""Sequences that share their parameters, and populations of subjects. Arrays in, arrays out."""

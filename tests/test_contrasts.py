@@ -1,0 +1,88 @@
+"""Contrasts: the classical tests as oracles, and the subject as the unit."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from cohort_support import DRIFT_ONLY, cohort
+from scipy import stats
+
+import fastvb
+from fastvb.answers.contrasts import difference
+from fastvb.reports import page
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_pure_designs_are_welch_and_paired(seed):
+    one, other = np.random.default_rng(seed).normal(0, [[[1]], [[3]]], (2, 9, 4))
+    first = np.arange(9)[:, None] < 3
+    apart = np.where(first, one, np.nan), np.where(first, np.nan, other)
+    for pair, test in (
+        ((one, other), stats.ttest_rel(one, other)),
+        (apart, stats.ttest_ind(one[:3], other[3:], equal_var=False)),
+    ):
+        found = difference(*pair, 0.9)
+        assert [found["lower"], found["upper"]] == pytest.approx(
+            np.array(test.confidence_interval(0.9))
+        )
+        assert found["probability_positive"] == pytest.approx(stats.t.cdf(test.statistic, test.df))
+
+
+def test_a_mixed_design_keeps_its_error_rate():
+    random = np.random.default_rng(20)
+    one, other = 2 * random.normal(size=(16, 8000)) + random.normal(size=(2, 16, 8000))
+    one[:4], other[-3:] = np.nan, np.nan
+    found = difference(one, other, 0.95)
+    assert 0.025 < np.mean((found["lower"] > 0) | (found["upper"] < 0)) < 0.055
+
+
+def test_borrowing_between_subjects_does_not_narrow_a_contrast():
+    data = cohort([0.1, 0.2, 0.6, 0.7, 0.3, 0.5], 10, 10, seed=21)
+    ways = {"share": "subject"}, {"share": "half"}, {"share": "half", "pool": "subject"}
+    own, *others = (fastvb.fit(data, DRIFT_ONLY, **way).contrast("half").table for way in ways)
+    assert own["design"].unique() == ["between"]
+    assert (own["lower"] < 0).all()
+    for table in others:
+        assert table.equals(own)
+
+
+def test_logit_drift_is_the_same_on_any_scale_of_the_state():
+    data = cohort([0.1, 0.6] * 4, 12, 12, seed=22)
+    free = {"slope": {"mean": 0, "sd": 1}, "retention": 0.9}
+    for model in (DRIFT_ONLY, free):
+        table = fastvb.fit(data, model, share="subject", keep="parameters").contrast("half").table
+        row = table.set_index("quantity").loc["logit_drift"]
+        assert 0 < row["lower"] < 0.5 < row["upper"] + 0.05
+
+
+def test_the_report_shows_contrasts_as_text(tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "DOTS_PER_INCH", 30)
+    data = cohort([0.2, 0.4, 0.3], 4, 8, seed=23)
+    drug = np.array(["<b>$none", "some$"], object)[data.labels["block"] % 2]
+    fits = fastvb.fit(
+        replace(data, labels={**data.labels, "drug": drug}), share="drug", pool="subject"
+    )
+    fastvb.report(fits, tmp_path / "r.html", by="drug", baseline="some$")
+    html = (tmp_path / "r.html").read_text()
+    assert all(words in html for words in ("<td>within", "Populations", "<td>&lt;b&gt;$none"))
+    assert "<b>" not in html
+    for options, words in (
+        ({"by": "subject"}, "fewer than two"),
+        ({"by": "drug", "baseline": "x"}, "drug takes"),
+        ({"by": "drug", "subject": "rat"}, "no label 'rat'"),
+    ):
+        with pytest.raises(fastvb.DataError, match=words):
+            fits.contrast(**options)
+
+
+def test_sharing_wins_and_a_small_set_is_learned_faster(shared):
+    import pandas as pd
+
+    table = pd.read_csv(shared / "data" / "association_3choice.csv").query("subject <= 12")
+    columns = {"session": "subject,block", "stimulus": "stimulus", "correct": "correct_choice"}
+    alone, fits = (
+        fastvb.fit(table, missing=-1, share=s, **columns) for s in (None, "subject,set_size")
+    )
+    assert fits.log_evidence.sum() > alone.log_evidence.sum() + 100
+    rows = fits.contrast("set_size", baseline=6).table.query("level == 2").set_index("quantity")
+    assert rows.loc["logit_drift", "lower"] > 0 > rows.loc["crossing_trial", "upper"]
