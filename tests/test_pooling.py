@@ -68,7 +68,7 @@ def test_gaussian_sites_match_dense_algebra():
         means.append(prior[:2, 2:] @ np.linalg.solve(joint[2:, 2:], sites.mean[1:].ravel()))
     found = population.posterior(sites, 1024)
     assert found.log_evidence == pytest.approx(logsumexp(logs), abs=0.01)
-    cavity = population.cavities(sites, found, 1024)
+    cavity = population.cavities(sites, found)
     assert cavity.mean[0] == pytest.approx(softmax(others) @ np.array(means), abs=0.03)
 
 

@@ -13,16 +13,18 @@ import numpy as np
 from fastvb.cohorts.gaussians import (
     Floats,
     Gaussians,
+    effective_size,
     log_mean_exp,
     moments,
-    student_points,
+    proposed,
+    refitted,
     weights_of,
 )
-from fastvb.cohorts.population import Posterior
+from fastvb.cohorts.population import evaluate, mean_given
 
 _REACH = 1.2  # of the proposal for the means, over their posterior under the sites
 _SMOOTHING = 0.25  # the least sd that a bank resolves, as a share of the mean's uncertainty
-_FEWEST = 25
+_FEWEST, _ENOUGH, _MOST_ROUNDS = 30, 0.15, 5  # effective draws: a number, and a share
 _ROWS = 64  # draws in a matrix product: few enough that BLAS stays on this thread
 
 
@@ -43,7 +45,7 @@ class Population(NamedTuple):
 
     @property
     def effective_draws(self) -> float:
-        return float(1 / np.sum(self.weight**2))
+        return float(effective_size(self.weight))
 
     def predictive(self) -> Gaussians:
         """Of one new subject's parameters."""
@@ -51,27 +53,39 @@ class Population(NamedTuple):
         return Gaussians(centre, spread + np.diag(self.weight @ self.sd**2))
 
 
-def corrected(found: Posterior, bank: Bank) -> Population:
-    (draws, size), (centre, covariance) = found.sd.shape, found.mean
-    order = np.random.default_rng(0).permutation(draws)  # unrelated to the sds' own even points
-    steps, log_proposal = (each[order] for each in student_points(draws, size))
-    mean = centre + (np.linalg.cholesky(covariance) @ (_REACH * steps[..., None]))[..., 0]
-    logs = np.log(found.weight.clip(1e-300) * draws) - log_proposal
-    logs += size * math.log(_REACH / math.sqrt(2 * math.pi)) - ((_REACH * steps) ** 2).sum(1) / 2
-    origin, least = found.weight @ centre, _SMOOTHING**2 * covariance.diagonal(0, 1, 2)
-    precision = 1 / np.maximum(found.sd**2, least)
-    terms = np.hstack([(mean - origin) * precision, -precision / 2, np.ones((draws, 1))])
+def corrected(sites: Gaussians, search: Gaussians, bank: Bank, draws: int) -> Population:
+    """Adaptive importance sampling of the sds' normal scores, then the means' given them."""
+    size = sites.mean.shape[1]
+    covariance = np.eye(2 * size)[None] * _REACH**2
+    covariance[:, :size, :size] = search.covariance
+    proposal = Gaussians(np.hstack([search.mean, np.zeros((1, size))]), covariance)
+    for _ in range(_MOST_ROUNDS):
+        points, log_proposal = proposed(proposal, draws)
+        sd, form, logs = evaluate(sites, points[:, :size])
+        (centre, spread), steps = mean_given(form), points[:, size:]
+        mean = centre + (np.linalg.cholesky(spread) @ steps[..., None])[..., 0]
+        logs -= log_proposal + ((steps**2).sum(axis=1) + size * math.log(2 * math.pi)) / 2
+        least = _SMOOTHING**2 * spread.diagonal(0, 1, 2)
+        logs += _log_residuals(bank, mean, np.maximum(sd**2, least))
+        if (effective := effective_size(weights_of(logs))) > _ENOUGH * draws:
+            break
+        proposal = refitted(proposal, points, logs)
+    sound = bool(effective > _FEWEST)
+    return Population(mean, sd, weights_of(logs, _FEWEST), float(log_mean_exp(logs)), sound)
+
+
+def _log_residuals(bank: Bank, mean: Floats, variance: Floats) -> Floats:
+    """For each draw, Σ over subjects of log E[likelihood / site] under that draw × the site."""
+    origin, logs = np.median(mean, axis=0), np.zeros(len(mean))  # near it, float32 is enough
+    terms = np.hstack([(mean - origin) / variance, -0.5 / variance, np.ones((len(mean), 1))])
     terms = terms.astype(np.float32).reshape(-1, _ROWS, terms.shape[1])
     for points, log_site, log_residual in zip(*bank, strict=True):
         offsets, top = points - origin[:, None], log_residual.max()
-        kernel = terms @ np.vstack(
-            [offsets, offsets**2, log_site - log_site.max()], dtype=np.float32
-        )
+        features = np.vstack([offsets, offsets**2, log_site - log_site.max()], dtype=np.float32)
+        kernel = terms @ features
         kernel -= kernel.max(axis=-1, keepdims=True)
         np.exp(np.maximum(kernel, -40, out=kernel), out=kernel)  # subnormal numbers are slow
         ratios = np.exp([0 * log_residual, (log_residual - top).clip(-40)], dtype=np.float32)
-        sums = (kernel @ ratios.T).reshape(draws, 2).astype(float)
+        sums = (kernel @ ratios.T).reshape(-1, 2).astype(float)
         logs += top + np.log(sums[:, 1] / sums[:, 0])
-    sound = bool(np.sum(weights_of(logs) ** 2) * _FEWEST < 1)
-    log_evidence = found.log_evidence + float(log_mean_exp(logs))
-    return Population(mean, found.sd, weights_of(logs, _FEWEST), log_evidence, sound)
+    return logs

@@ -73,3 +73,21 @@ def student_points(count: int, size: int) -> tuple[Floats, Floats]:
     constant -= size / 2 * math.log(_FREEDOM * math.pi * _WIDENING)
     tails = (_FREEDOM + size) / 2 * np.log1p((steps**2).sum(axis=1) / _FREEDOM)
     return steps * math.sqrt(_WIDENING), constant - tails
+
+
+def proposed(proposal: Gaussians, count: int) -> tuple[Floats, Floats]:
+    """`student_points` about a single Gaussian."""
+    factor = np.linalg.cholesky(proposal.covariance[0])
+    steps, logs = student_points(count, len(factor))
+    return proposal.mean + steps @ factor.T, logs - np.log(factor.diagonal()).sum()
+
+
+def refitted(proposal: Gaussians, points: Floats, logs: Floats) -> Gaussians:
+    """The next proposal, from the last one's points (count, size) and their log weights."""
+    mean, covariance = moments(points.T[None], weights_of(logs, 4 * points.shape[1])[None])
+    return Gaussians(mean, 0.8 * covariance + 0.2 * proposal.covariance)
+
+
+def effective_size(weights: Floats) -> Any:
+    """Of weights that sum to 1 along the last axis."""
+    return 1 / (weights**2).sum(axis=-1)

@@ -15,10 +15,12 @@ from scipy.special import log_ndtr, ndtri_exp
 from fastvb.cohorts.gaussians import (
     Floats,
     Gaussians,
+    effective_size,
     joined,
     log_mean_exp,
     moments,
-    student_points,
+    proposed,
+    refitted,
     weights_of,
 )
 
@@ -36,15 +38,6 @@ class Posterior(NamedTuple):
     log_evidence: float  # of the sites
     proposal: Gaussians  # to start the next search from
 
-    @property
-    def mean(self) -> Gaussians:
-        swept = _swept(self.form.copy())[0]
-        return Gaussians(swept[:-1, -1].T, -swept[:-1, :-1].T)
-
-    @property
-    def effective_draws(self) -> float:
-        return float(1 / np.sum(self.weight**2))
-
 
 def posterior(sites: Gaussians, draws: int, start: Gaussians | None = None) -> Posterior:
     """Adapt the proposal until a small sample is efficient, then take `draws`."""
@@ -53,14 +46,14 @@ def posterior(sites: Gaussians, draws: int, start: Gaussians | None = None) -> P
     for _ in range(_MOST_ADAPTATIONS):
         found = _sample(sites, _ADAPTING_DRAWS, proposal)
         proposal = found.proposal
-        if found.effective_draws > 0.4 * _ADAPTING_DRAWS:
+        if effective_size(found.weight) > 0.4 * _ADAPTING_DRAWS:
             break
     return found if draws <= _ADAPTING_DRAWS else _sample(sites, draws, proposal)
 
 
-def cavities(sites: Gaussians, found: Posterior, draws: int) -> Gaussians:
-    """The moments of each subject's parameters given every other subject, from `draws` sds."""
-    sd, weight, form = found.sd[:draws], found.weight[:draws], found.form[..., :draws]
+def cavities(sites: Gaussians, found: Posterior) -> Gaussians:
+    """The moments of each subject's parameters given every other subject."""
+    sd, weight, form = found.sd, found.weight, found.form
     log_base = np.log(weight.clip(1e-300)) - _log_integral(form.copy())
     parts, size = [], sd.shape[1]
     for block in _blocks(sites, len(sd)):
@@ -73,21 +66,30 @@ def cavities(sites: Gaussians, found: Posterior, draws: int) -> Gaussians:
     return joined(parts)
 
 
-def _sample(sites: Gaussians, draws: int, proposal: Gaussians) -> Posterior:
-    size, factor = sites.mean.shape[1], np.linalg.cholesky(proposal.covariance[0])
-    steps, log_density = student_points(draws, size)
-    scores = proposal.mean + steps @ factor.T  # of the sds under their prior: N(0, I)
+def evaluate(sites: Gaussians, scores: Floats) -> tuple[Floats, Floats, Floats]:
+    """The sds, the mean's forms and the log joint density, at the sds' normal scores (H, D)."""
+    draws, size = scores.shape
     sd = -SD_SCALE * ndtri_exp(log_ndtr(-scores) - math.log(2))
     form = np.repeat(np.diag([1.0] * size + [0.0])[..., None], draws, axis=2)
     for block in _blocks(sites, draws):
         form += _forms(block, sd).sum(axis=2)
-    logs = _log_integral(form.copy()) - (scores**2).sum(axis=1) / 2 - log_density
-    logs += (
-        np.log(factor.diagonal()).sum() - (1 + len(sites.mean)) * size * math.log(2 * math.pi) / 2
+    constant = (1 + len(sites.mean)) * size * math.log(2 * math.pi) / 2
+    return sd, form, _log_integral(form.copy()) - (scores**2).sum(axis=1) / 2 - constant
+
+
+def mean_given(form: Floats) -> Gaussians:
+    """The mean's posterior for each draw of the sds."""
+    swept = _swept(form.copy())[0]
+    return Gaussians(swept[:-1, -1].T, -swept[:-1, :-1].T)
+
+
+def _sample(sites: Gaussians, draws: int, proposal: Gaussians) -> Posterior:
+    scores, log_proposal = proposed(proposal, draws)
+    sd, form, logs = evaluate(sites, scores)
+    logs -= log_proposal
+    return Posterior(
+        sd, weights_of(logs), form, float(log_mean_exp(logs)), refitted(proposal, scores, logs)
     )
-    mean, covariance = moments(scores.T[None], weights_of(logs, 4 * size)[None])
-    refitted = Gaussians(mean, 0.8 * covariance + 0.2 * proposal.covariance)
-    return Posterior(sd, weights_of(logs), form, float(log_mean_exp(logs)), refitted)
 
 
 def _blocks(sites: Gaussians, draws: int) -> list[Gaussians]:

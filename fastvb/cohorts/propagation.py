@@ -32,8 +32,8 @@ _FEWEST = 16  # effective points; with fewer, the step is tempered
 _DAMPING = 0.7
 _FLATTEST = 1e-3  # a site's least curvature, which keeps it proper under any population sd
 _SETTLED, _MOST_ROUNDS = 0.15, 25  # a round's change in the population, in posterior sds
-_ROUND_DRAWS, _FINAL_DRAWS = 64, 1024
-_BANK_POINTS, _BANK_SPREAD = 256, 1.5
+_ROUND_DRAWS, _CAVITY_DRAWS, _FINAL_DRAWS = 64, 128, 1024
+_BANK_POINTS = 256
 
 
 class Learned(NamedTuple):
@@ -86,7 +86,7 @@ def learn(batch: Batch, space: Coordinates, settings: Settings, threads: int | N
     for _ in range(_MOST_ROUNDS):
         found = population.posterior(sites := site.gaussians(), _ROUND_DRAWS, search)
         cavity, search = (
-            _Natural.of(population.cavities(sites, found, _ROUND_DRAWS)),
+            _Natural.of(population.cavities(sites, found)),
             found.proposal,
         )
         centre, spread = _summary(found)
@@ -97,11 +97,15 @@ def learn(batch: Batch, space: Coordinates, settings: Settings, threads: int | N
         tilted = moments(tried.points, weights_of(tried.log_residual + design[1], _FEWEST))
         moved, last = _divided(tilted, cavity), centre
         site = _Natural(*(a + _DAMPING * (b - a) for a, b in zip(site, moved, strict=True)))
-    draws = _FINAL_DRAWS * more
-    found = population.posterior(sites := site.gaussians(), draws, search)
-    cavities = population.cavities(sites, found, draws // 8)
+    found = population.posterior(sites := site.gaussians(), _CAVITY_DRAWS * more, search)
+    cavities = population.cavities(sites, found)
     guess = _Natural.of(cavities).times(site)
-    whole = corrected(found, bank(guess, _design(size, _BANK_POINTS * more, _BANK_SPREAD)))
+    whole = corrected(
+        sites,
+        found.proposal,
+        bank(guess, _design(size, _BANK_POINTS * more, _SPREAD)),
+        _FINAL_DRAWS * more,
+    )
     return Learned(whole, cavities, guess, settled and whole.sound)
 
 
@@ -148,7 +152,7 @@ def _design(size: int, count: int, spread: float) -> tuple[Floats, Floats]:
 
 def _summary(found: Posterior) -> tuple[Floats, Floats]:
     """The posterior means and sds of the population's means and sds."""
-    mean, covariance = found.mean
+    mean, covariance = population.mean_given(found.form)
     values = np.hstack([mean, found.sd])
     within = np.hstack([covariance.diagonal(0, 1, 2), 0 * found.sd])
     centre = found.weight @ values

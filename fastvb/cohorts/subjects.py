@@ -13,6 +13,7 @@ from fastvb.cohorts.coordinates import Coordinates
 from fastvb.cohorts.gaussians import (
     Floats,
     Gaussians,
+    effective_size,
     log_density,
     log_mean_exp,
     moments,
@@ -63,7 +64,7 @@ def draw_subjects(
         found += log_density(prior.at(active), tried) - log_proposal
         logs[active] = found = found + np.log(factor.diagonal(0, 1, 2)).sum(axis=1, keepdims=True)
         scores[layout.ITERATIONS, active] += len(steps)
-        scores[layout.EFFECTIVE_DRAWS, active] = 1 / (weights_of(found) ** 2).sum(axis=1)
+        scores[layout.EFFECTIVE_DRAWS, active] = effective_size(weights_of(found))
         few = scores[layout.EFFECTIVE_DRAWS, active] < options.effective_draws
         if not len(active := active[few]):
             break
