@@ -103,7 +103,8 @@ def test_the_saved_prior_simulates_the_population(tmp_path, capsys):
     data = cohort([0.1, 0.7] * 6, 12, 10, seed=14)
     data.choices.reshape(144, 10)[:, 0] = (data.correct + 1) % 3  # so the intercept is far below 0
     path, prior = tmp_path / "fits.h5", tmp_path / "prior.toml"
-    with fastvb.fit(data, share="half", pool="subject", output=path) as fits:
+    model = {"precision": {"shape": 8, "rate": 2}}
+    with fastvb.fit(data, model, share="half", pool="subject", output=path) as fits:
         assert run(["prior", str(path), "-o", str(prior)]) == 1
         assert "half=0; half=1" in capsys.readouterr().err
         assert run(["prior", str(path), "-o", str(prior), "--where", "half=1"]) == 0

@@ -58,6 +58,8 @@ def contrast(fits: Fitted, by: str, subject: str | None, baseline: Any) -> Contr
     import pandas as pd
 
     fits.settings.need_structured("A contrast")
+    if fits.model.states != "scalar":
+        raise DataError(f"A contrast needs one state, and these are {fits.model.states!r}.")
     correct_choices(fits, np.zeros(1, np.int64))
     data = fits.source.labelled()
     by, subject = label_name(data, by), label_name(data, subject or fits.settings.pool or "subject")

@@ -22,6 +22,7 @@ _IN_LOGITS = _LEARNING | {
     "slope": 0.0,
     "correct_slope": 1.0,
     "intercept": Normal(0.0, 1.5),
+    "initial": Normal(0.0, 1.0),
     "precision": Gamma(0.5, 0.01),
     "drift": Normal(0.0, 2.0),
 }

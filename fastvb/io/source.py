@@ -111,7 +111,7 @@ class Source:
         kept = {
             p: c for p, c in self.columns.items() if not p.startswith(("trial_labels/", "truth/"))
         }
-        return replace(self, columns=kept).dataset()
+        return replace(self, columns=kept, modelled=()).dataset()
 
     def digest(self) -> str:
         """The same for the same choices and modelled columns, however else they were labelled."""
