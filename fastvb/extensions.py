@@ -128,8 +128,9 @@ def _part(name: str, kind: Any, value: Any) -> Any:
         given, place = getattr(value, field.name), f"{name}.{field.name}"
         if isinstance(field.default, Normal):
             changed[field.name] = checked_normal(place, given)
-        elif field.name in ("name", "column") and (given is not None or field.default is not None):
-            if not isinstance(given, str) or not given or (field.name == "name" and "/" in given):
+        elif field.name in ("name", "column") and given is not field.default:
+            is_text = isinstance(given, str) and given
+            if not is_text or (field.name == "name" and "/" in given):
                 raise ModelError(f"{place} is {given!r}; it must be text, and a name has no '/'.")
     return replace(value, **changed)
 

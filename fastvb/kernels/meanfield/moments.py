@@ -9,10 +9,11 @@ from fastvb.kernels.choices import softmax
 from fastvb.kernels.compiling import equation, kernel
 from fastvb.kernels.lanes import Array, Lanes, as_lanes, spread, where
 from fastvb.kernels.layout import INITIAL, intercept_of, slope_of
-from fastvb.kernels.meanfield.posterior import Posterior
+from fastvb.kernels.meanfield.posterior import Posterior, slope_gap
 
 # Columns of `Moments.sums`, with r = chosen - p and w = p (1 - p).
 RX, R, WXX, WX, W = range(5)
+_WIDE = 2.0  # the state's sd, in logits, at which the two forms of the curvature count alike
 
 
 class Moments(NamedTuple):
@@ -37,13 +38,19 @@ def take_moments(q: Posterior, thetas: Array, chosen: Array, out: Moments) -> No
 
     With d = slope - the chosen slope, gradient = -E[Σ d p] and curvature = E[Σ d² p - (Σ d p)²].
     Measuring slopes from the chosen one avoids cancellation when that choice is nearly certain.
+
+    Where the state's sd spans many logits, a few draws miss the narrow peak of that curvature.
+    Stein's form of it, -E[gradient (x - mean)] / sd², then sets a floor; without one the sd can
+    run away.
     """
     means, sds, sums, terms = as_lanes(q.mean), as_lanes(q.sd), out.sums, out.terms
     count, share = len(terms), 1 / len(thetas)
     for choice in range(count):
         for column in range(5):
             sums[choice, column] = spread(0)
+    steepness = slope_gap(q) ** 2 / _WIDE**2
     for block in range(len(means)):
+        secant = spread(0)
         made, probability = chosen[block], out.probability[block]
         weight, gradient, curvature = where(made >= 0, share, 0), spread(0), spread(0)
         for choice in range(count):
@@ -66,13 +73,15 @@ def take_moments(q: Posterior, thetas: Array, chosen: Array, out: Moments) -> No
                 sums[choice, WX] += w * x
                 sums[choice, W] += w
             gradient -= first
+            secant += first * offset
             curvature += second - first * first
         for choice in range(count):
             residual = where(made == choice, 1, 0) - probability[choice]
             sums[choice, R] += residual
             sums[choice, RX] += residual * means[block]
         as_lanes(out.gradient)[block] = weight * gradient
-        as_lanes(out.curvature)[block] = weight * max(curvature, 0)
+        blended = (curvature + steepness * secant) / (1 + steepness * sds[block] * sds[block])
+        as_lanes(out.curvature)[block] = weight * max(max(blended, curvature), 0)
 
 
 @kernel

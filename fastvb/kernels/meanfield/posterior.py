@@ -54,6 +54,15 @@ def covariance_of(q: Posterior, row: int) -> float:
 
 
 @kernel
+def slope_gap(q: Posterior) -> float:
+    """Between the highest and the lowest mean slope."""
+    low = high = q.centre[SLOPES]
+    for row in range(SLOPES, len(q.centre), 2):
+        low, high = min(low, q.centre[row]), max(high, q.centre[row])
+    return high - low
+
+
+@kernel
 def prior_precision(prior: Array, row: int) -> tuple[float, float, float]:
     """(first, cross, second) of a pair's prior precision matrix; 0 where it is fixed."""
     first, second, rho = (

@@ -20,7 +20,13 @@ from fastvb.kernels.layout import (
 from fastvb.kernels.meanfield import anderson, ridges
 from fastvb.kernels.meanfield.moments import Moments, anticipate_pairs, take_moments
 from fastvb.kernels.meanfield.pairs import update_pairs
-from fastvb.kernels.meanfield.posterior import Posterior, draw_parameters, set_units, view_posterior
+from fastvb.kernels.meanfield.posterior import (
+    Posterior,
+    draw_parameters,
+    set_units,
+    slope_gap,
+    view_posterior,
+)
 from fastvb.kernels.meanfield.states import filter_states, smooth_states, update_transition
 
 TOLERANCE = 2e-3  # the largest change in a sweep, in posterior sd
@@ -43,14 +49,10 @@ def _start(q: Posterior, prior: Array, target: int) -> None:
 @kernel
 def _step_states(q: Posterior, means: Array) -> float:
     """Move q.mean towards `means`, and return the share of the way that it was safe to go."""
-    low = high = q.centre[SLOPES]
-    for row in range(SLOPES, len(q.centre), 2):
-        low, high = min(low, q.centre[row]), max(high, q.centre[row])
+    logit = 1 / (slope_gap(q) + 1e-9)
     old, new, sds, longest = as_lanes(q.mean), as_lanes(means), as_lanes(q.sd), spread(0)
     for block in range(len(old)):
-        longest = max(
-            longest, abs(new[block] - old[block]) / (sds[block] + 1 / (high - low + 1e-9))
-        )
+        longest = max(longest, abs(new[block] - old[block]) / (sds[block] + logit))
     share = min(1.0, _LONGEST_STEP / (largest(longest) + 1e-30))
     for block in range(len(old)):
         old[block] += share * (new[block] - old[block])
