@@ -8,6 +8,7 @@ import fastvb
 from fastvb import Gamma, Model, Normal
 from fastvb.studies.scores import pooled_scores, summed_terms
 
+QUANTITIES = "probability", "state", "precision", "slope", "intercept", "retention", "drift"
 COVERAGE = 0.93, 0.97
 MOST_FLAGGED, LEAST_CONVERGED, MOST_RMSE, MOST_EVIDENCE_ERROR = 0.01, 0.999, 0.085, 0.2
 # In posterior sd.
@@ -31,13 +32,16 @@ def scores(truth, mean, lower, upper, offsets, bounded=False):
     """RMSE, coverage and their Monte Carlo errors. `offsets` bounds each session's rows."""
     flat = (np.asarray(each, float).ravel() for each in (truth, mean, lower, upper))
     terms = summed_terms(*flat, offsets[:-1] * np.size(truth[0]), bounded)
-    return pooled_scores([terms[:, None]], len(terms))
+    found = pooled_scores([terms[:, None]], len(terms))
+    # With few sessions all may be covered, and the jackknife would then claim no error at all.
+    least = np.sqrt(0.95 * 0.05 / np.size(truth))
+    return found | {"coverage_mcse": max(found["coverage_mcse"], least)}
 
 
 def recovery(data, fits):
     """`scores` for each quantity that is not fixed. Flagged sessions are counted in."""
     found = {}
-    for name in "probability", "state", "precision", "slope", "intercept", "retention", "drift":
+    for name in QUANTITIES:
         truth = data.truth[name]
         values = [truth, *(fits.arrays[f"{name}/{each}"][:] for each in ("mean", "lower", "upper"))]
         offsets = data.offsets if name in ("probability", "state") else np.arange(len(data) + 1)
