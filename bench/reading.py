@@ -5,12 +5,11 @@ python bench/reading.py [--rows 10000000] [--repeats 3] [--layout full|narrow|wo
 
 import argparse
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from measuring import best
 
 from fastvb.io.tables import TableOptions, read_tables
 
@@ -59,16 +58,13 @@ def table(rows: int, layout: str) -> pd.DataFrame:
     return frame.sample(frac=1, random_state=0) if layout == "shuffled" else frame
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
 def compare(path: Path, repeats: int) -> tuple[float, float]:
     """The best time of pandas and of fastvb, taken in turn so that both meet the same load."""
     times = [
-        (seconds(lambda: pd.read_csv(path)), seconds(lambda: read_tables(path, OPTIONS)))
+        (
+            best(lambda: pd.read_csv(path), repeats=1),
+            best(lambda: read_tables(path, OPTIONS), repeats=1),
+        )
         for _ in range(repeats)
     ]
     pandas, fastvb = np.min(times, axis=0)

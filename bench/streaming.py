@@ -6,40 +6,26 @@ The memory section writes 21 GB at full scale. Run it on an idle machine.
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
-from fastvb.inference.fitting import fit_arrays
+from measuring import best, peak_megabytes
 
 import fastvb
 from fastvb import Gamma, Model, Normal
 from fastvb.batch.cluster import dask_executor
 from fastvb.batch.running import PIECE_BYTES, Job, Runner, usable_cores
+from fastvb.inference.fitting import fit_arrays
 from fastvb.io.fits_file import fits_layout
 
 MODEL = Model(choices=3, reference=2, precision=Gamma(3.0, 0.2), slope=Normal(1.0, 1.0))
-TRIALS, REPEATS = 200, 3
+TRIALS = 200
 SESSIONS = {"meanfield": 30_000, "structured": 3000}
-
-
-def best(run: Callable[[], Any], output: Path | None = None) -> float:
-    """The shortest of a few runs, in seconds; deleting the last output is not counted."""
-    times = []
-    for _ in range(REPEATS):
-        began = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - began)
-        if output:
-            output.unlink()
-    return min(times)
 
 
 class Bench:
@@ -157,16 +143,6 @@ class Inline(Executor):
         future: Future[Any] = Future()
         future.set_result(function(*arguments))
         return future
-
-
-def peak_megabytes(*words: Any) -> float:
-    """A command's peak resident memory, on Linux. Its maxrss would count this process's too."""
-    script = (
-        "import sys; from fastvb.cli.main import run; assert run(sys.argv[1:]) == 0; "
-        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
-    )
-    said = subprocess.check_output([sys.executable, "-c", script, *map(str, words), "-q"])
-    return int(said.split()[-1]) * 1024 / 1e6
 
 
 def main() -> None:

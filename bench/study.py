@@ -10,7 +10,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from streaming import best, peak_megabytes
+from measuring import best, peak_megabytes
 
 import fastvb
 
