@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-_ROTATIONS = 16
+_ROTATIONS = 64
 
 
 @cache
@@ -17,11 +17,10 @@ def cubature(dimensions: int) -> NDArray[np.float32]:
     """
     from scipy.special import roots_genlaguerre  # slow to import
 
-    halves, weights = roots_genlaguerre(5 if dimensions == 1 else 3, dimensions / 2 - 1)
-    normals = np.random.default_rng(0).normal(
-        size=(_ROTATIONS, len(halves), dimensions, dimensions)
-    )
+    radii, sets = (5, 1) if dimensions == 1 else (3, _ROTATIONS)
+    halves, weights = roots_genlaguerre(radii, dimensions / 2 - 1)
+    normals = np.random.default_rng(0).normal(size=(sets, radii, dimensions, dimensions))
     axes = np.linalg.qr(normals)[0] * np.sqrt(2 * halves)[:, None, None]
-    points = np.concatenate([axes, -axes], axis=2).reshape(_ROTATIONS, -1, dimensions)
+    points = np.concatenate([axes, -axes], axis=2).reshape(sets, -1, dimensions)
     shares = np.repeat(weights / weights.sum() / (2 * dimensions), 2 * dimensions)
     return np.dstack([points, np.broadcast_to(shares, points.shape[:2])]).astype(np.float32)

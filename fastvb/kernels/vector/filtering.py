@@ -5,13 +5,12 @@ cubature, which gives the choice's probability Z, and g and W, the gradient and 
 log Z in their mean. With H the loadings, the mean then moves by P H' g and P loses P H' W H P.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from fastvb.kernels import dynamics
-from fastvb.kernels.choices import rival, softmax
+from fastvb.kernels.choices import rival
 from fastvb.kernels.compiling import kernel, routine
 from fastvb.kernels.dynamics import (
     INITIAL_MEAN,
@@ -40,25 +39,26 @@ from fastvb.kernels.terms import (
     term_value,
 )
 from fastvb.kernels.vector.matrices import factorise, multiply
+from fastvb.kernels.vector.tilting import BELIEF, CURVATURE, FACTOR, ROWS, tilt
 
 # Rows of `VectorFilter.square`. A belief is a covariance with the mean as one more row.
 MIXED, AHEAD, NOW, SPARE, ON_NOW, ON_AHEAD = range(6)
-COVARIANCE, FACTOR, CURVATURE = range(3)  # of `.logits`, whose last row holds a vector
 
 
 class VectorFilter(NamedTuple):
     data: Sequences
     filtered: Array  # Lanes (trials + 1, states + 1, states): beliefs
+    futures: Array  # likewise, for `paths`
     square: Array  # Lanes (6, states + 1, states)
-    logits: Array  # Lanes (3, rivals + 1, rivals): the other choices' logits, less the chosen's
+    logits: Array  # Lanes (ROWS, rivals + 1, rivals): see `tilting`
     cross: Array  # Lanes (4, states, rivals)
     loadings: Array  # float32 (rivals, states)
-    locals: Array  # Lanes (4, core parameters)
+    locals: Array  # Lanes (2, core parameters)
 
 
 @routine
 def _lanes(first: int, second: int, third: int) -> Array:
-    return as_lanes(np.zeros((first, second, third * WIDTH), np.float32))
+    return as_lanes(np.empty((first, second, third * WIDTH), np.float32))
 
 
 @routine
@@ -68,11 +68,12 @@ def new_filter(data: Sequences, prior: Array, longest: int) -> VectorFilter:
     return VectorFilter(
         data,
         _lanes(longest + 1, size + 1, size),
+        _lanes(longest + 1, size + 1, size),
         _lanes(6, size + 1, size),
-        _lanes(3, rivals + 1, rivals),
+        _lanes(ROWS, rivals + 1, rivals),
         _lanes(4, size, rivals),
         np.empty((rivals, size), np.float32),
-        new_lanes(4, core),
+        new_lanes(2, core),
     )
 
 
@@ -92,16 +93,39 @@ def retain(track: Track, matrix: Array, transposed: bool, out: Array) -> None:
 
 
 @kernel
+def carry_back(track: Track, terms: Array, spare: Array) -> None:
+    """Overwrite a matrix M and its extra row v with A' M A and A' v."""
+    wiring, size = track.data.wiring, len(track.data.wiring)
+    for i in range(size):
+        spare[size, i] = spread(0)
+        for j in range(size):
+            if wiring[j, i] != ZERO:
+                spare[size, i] += entry_of(track.theta, wiring[j, i]) * terms[size, j]
+    for i in range(size):
+        terms[size, i] = spare[size, i]
+    retain(track, terms, True, spare)
+    retain(track, spare, True, terms)
+
+
+@kernel
+def mix(track: Track, out: Array) -> None:
+    """After `at_trial`, out = G."""
+    wiring, size = track.data.wiring, len(track.data.wiring)
+    for i in range(size):
+        sd = step_sd(track, i)
+        for j in range(size):
+            out[i, j] = sd * entry_of(track.theta, wiring[i, size + j])
+
+
+@kernel
 def predict(track: Track, belief: Array, square: Array) -> None:
     """After `at_trial`: square[AHEAD] = the prediction, [SPARE] = P A' and [MIXED] = G."""
     wiring, size, ahead, mixed = track.data.wiring, len(belief) - 1, square[AHEAD], square[MIXED]
     dynamics.advance(track, belief[size], belief[size][:0], ahead[size])
     retain(track, belief, False, square[SPARE])
     retain(track, square[SPARE], False, ahead)
+    mix(track, mixed)
     for i in range(size):
-        sd = step_sd(track, i)
-        for j in range(size):
-            mixed[i, j] = sd * entry_of(track.theta, wiring[i, size + j])
         for j in range(i + 1):
             summed = ahead[i, j]
             for k in range(size):
@@ -124,7 +148,7 @@ def _project(work: VectorFilter, track: Track, k: int, chosen: int) -> None:
             matrix[r, loadings[t, SOURCE]] += value * (
                 (rival(chosen, r) == choice) - (chosen == choice)
             )
-    cross, covariance = work.cross[0], work.logits[COVARIANCE]
+    cross, covariance = work.cross[0], work.logits[BELIEF]
     for r in range(rivals):
         for i in range(size):
             summed = spread(0)
@@ -142,52 +166,13 @@ def _project(work: VectorFilter, track: Track, k: int, chosen: int) -> None:
 
 @kernel
 def observe(work: VectorFilter, track: Track, k: int, chosen: int) -> Lanes:
-    """Z for a choice on trial k, after `predict`. Leaves W and -g in logits[CURVATURE].
-
-    These use Stein's form, E[p] and E[p p'] under the tilted weights, which needs few points.
-    """
+    """Z for a choice on trial k, after `predict`. Leaves W and -g in logits[CURVATURE]."""
     _project(work, track, k, chosen)
     load_state(track, k, work.square[AHEAD, -1])
-    factor, curvature, at_point = work.logits[FACTOR], work.logits[CURVATURE], work.locals[2]
-    rivals, mass = len(work.loadings), spread(1e-30)
-    terms, chances, average = work.locals[3][: rivals + 1], factor[rivals], curvature[rivals]
-    begin(track.local, at_point)
-    for r in range(rivals + 1):
-        for s in range(rivals):
-            curvature[r, s] = spread(0)
-    points = track.data.points[k % len(track.data.points)]
-    for i in range(len(points)):
-        for r in range(rivals):
-            row = intercept_of(rival(chosen, r))
-            value = track.local[row]
-            for s in range(r + 1):
-                value += factor[r, s] * points[i, s]
-            at_point[row] = value
-        share = softmax(at_point, spread(0), terms)
-        weight = terms[chosen] * share * points[i, rivals]
-        mass += weight
-        for r in range(rivals):
-            chances[r] = p = terms[rival(chosen, r)] * share
-            average[r] += weight * p
-            for s in range(r + 1):
-                curvature[r, s] += weight * p * chances[s]
-    for r in range(rivals):
-        average[r] /= mass
-        for s in range(r + 1):
-            value = average[r] * average[s] - 2 * curvature[r, s] / mass
-            curvature[r, s] = curvature[s, r] = value + average[r] * (r == s)
-
-    # Where the prediction is far wider than the points resolve, keep P positive definite.
-    product, squares = factor[:rivals], spread(0)
-    multiply(curvature, work.logits[COVARIANCE], product)
-    for r in range(rivals):
-        for s in range(rivals):
-            squares += product[r, s] * product[s, r]
-    limit = min(0.92 / math.sqrt(max(squares, 1e-20)), 1)
-    for r in range(rivals):
-        for s in range(rivals):
-            curvature[r, s] *= limit
-    return mass
+    means, local = work.logits[BELIEF, -1], track.local
+    for r in range(len(means)):
+        means[r] = local[intercept_of(rival(chosen, r))] - local[intercept_of(chosen)]
+    return tilt(track.data.points, k, work.logits)
 
 
 @kernel

@@ -1,21 +1,37 @@
-"""Backward sampling of vector paths, held flat as Lanes ((trials + 1) × states)."""
+"""Drawing vector paths, held flat as Lanes ((trials + 1) × states).
+
+In a run of one choice the filter shaves the same tail over and over, so its beliefs are too narrow.
+A backward sweep of expectation propagation therefore weighs each choice afresh, knowing the later
+ones. It leaves each state's `future`: its likelihood exp(j' x - x' J x / 2) from its own trial on,
+held as J with j as one more row. Paths are then drawn forwards.
+"""
+
+import numpy as np
 
 from fastvb.kernels import dynamics
 from fastvb.kernels.compiling import kernel
 from fastvb.kernels.lanes import Array, spread
+from fastvb.kernels.layout import UNKNOWN
 from fastvb.kernels.paths import add_moments
 from fastvb.kernels.streams import normal_lanes
 from fastvb.kernels.terms import Track, at_trial
 from fastvb.kernels.vector.filtering import (
     AHEAD,
+    MIXED,
     NOW,
     ON_AHEAD,
     ON_NOW,
     SPARE,
     VectorFilter,
+    carry_back,
+    mix,
+    observe,
     predict,
 )
-from fastvb.kernels.vector.matrices import factorise, solve
+from fastvb.kernels.vector.matrices import divide, factorise, multiply
+from fastvb.kernels.vector.tilting import CURVATURE, as_site
+
+_MARGIN = 1 + 1e-6  # on J's diagonal, so that rounding cannot make a null direction negative
 
 
 @kernel
@@ -24,46 +40,135 @@ def sweeps_needed(work: VectorFilter, track: Track) -> int:
 
 
 @kernel
+def _narrow(future: Array, root: Array, square: Array) -> None:
+    """Overwrite a root of a covariance C with a root of (C⁻¹ + J)⁻¹."""
+    size = root.shape[1]
+    product, inner = square[SPARE][:size], square[ON_AHEAD][:size]
+    for i in range(size):
+        for j in range(size):
+            inner[i, j] = root[j, i]
+    multiply(inner, future, product)
+    for i in range(size):
+        for j in range(i + 1):
+            summed = spread(i == j)
+            for k in range(size):
+                summed += product[i, k] * root[k, j]
+            inner[i, j] = summed
+    factorise(inner, inner)
+    for i in range(size):
+        divide(inner, root[i])
+
+
+@kernel
+def _pull(future: Array, state: Array, out: Array) -> None:
+    """out = j - J state."""
+    for i in range(len(out)):
+        rest = future[-1, i]
+        for j in range(len(out)):
+            rest -= future[i, j] * state[j]
+        out[i] = rest
+
+
+@kernel
+def _settle(future: Array, root: Array, noise: Array, state: Array, square: Array) -> None:
+    """After `_narrow`, move a prior mean to the mean given `future`, plus root × `noise` if any."""
+    pull, steps = square[SPARE, 0], square[SPARE, 1]
+    _pull(future, state, pull)
+    for j in range(len(pull)):
+        summed = noise[j] if len(noise) else spread(0)
+        for i in range(len(pull)):
+            summed += root[i, j] * pull[i]
+        steps[j] = summed
+    for i in range(len(pull)):
+        for j in range(len(pull)):
+            state[i] += root[i, j] * steps[j]
+
+
+@kernel
+def _add_choice(work: VectorFilter, track: Track, k: int, chosen: int, future: Array) -> None:
+    """After `predict`, add trial k's own choice to the future of its state."""
+    square, matrix, site = work.square, work.loadings, work.logits[CURVATURE]
+    (rivals, size), ahead, weighted = matrix.shape, square[AHEAD], work.cross[1]
+    root, mean = square[NOW][:size], ahead[size]
+    factorise(ahead, root)
+    _narrow(future, root, square)
+    _settle(future, root, mean[:0], mean, square)
+    multiply(root, root, ahead[:size])
+    observe(work, track, k, chosen)
+    as_site(work.logits)
+    for i in range(size):
+        for r in range(rivals):
+            future[size, i] -= matrix[r, i] * site[rivals, r]
+            weighted[i, r] = spread(0)
+            for s in range(rivals):
+                weighted[i, r] += matrix[s, i] * site[s, r]
+        for j in range(size):
+            added = spread(0)
+            for r in range(rivals):
+                added += weighted[i, r] * matrix[r, j]
+            future[i, j] += added
+            future[size, i] += added * mean[j]
+
+
+@kernel
+def _step_back(track: Track, future: Array, square: Array, out: Array) -> None:
+    """After `predict`, out = `future` as the state before sees it."""
+    size = future.shape[1]
+    root, mean, product = square[MIXED][:size], square[NOW, 0], square[AHEAD][:size]
+    _narrow(future, root, square)
+    for i in range(size):
+        mean[i] = dynamics.drift_of(track, i)
+    _settle(future, root, mean[:0], mean, square)
+    _pull(future, mean, out[size])
+    for i in range(size):
+        for j in range(size):
+            square[SPARE, i, j] = root[j, i]
+    multiply(future, square[SPARE], product)
+    multiply(product, product, out[:size])
+    for i in range(size):
+        for j in range(i + 1):
+            out[i, j] = out[j, i] = future[i, j] - out[i, j]
+        out[i, i] *= _MARGIN
+    carry_back(track, out, square[SPARE])
+
+
+@kernel
+def _look_back(work: VectorFilter, track: Track) -> None:
+    futures, last = work.futures, track.stop - track.start
+    for i in range(futures.shape[1]):
+        for j in range(futures.shape[2]):
+            futures[last, i, j] = spread(0)
+    for k in range(last - 1, -1, -1):
+        at_trial(track, k)
+        predict(track, work.filtered[k], work.square)
+        chosen = np.int64(track.data.choices[track.start + k])
+        if chosen != UNKNOWN:
+            _add_choice(work, track, k, chosen, futures[k + 1])
+        _step_back(track, futures[k + 1], work.square, futures[k])
+
+
+@kernel
 def draw_paths(
     work: VectorFilter, track: Track, sweeps: int, stream: Array, paths: Array, scratch: Array
 ) -> None:
-    """After `run_filter`, overwrite `paths` with antithetic pairs, centred as they are reported.
-
-    A draw from the filtered belief is stepped forward, then corrected by how far that misses the
-    path's next state.
-    """
+    """After `run_filter`, overwrite `paths` with antithetic pairs, centred as they are reported."""
     size, square, last = len(track.data.wiring), work.square, track.stop - track.start
-    factor, z, step, miss = (
-        square[NOW][:size],
-        square[ON_NOW, 0],
-        square[ON_NOW, 1],
-        square[ON_AHEAD, 0],
-    )
-    for k in range(last, -1, -1):
-        belief = work.filtered[k]
-        factorise(belief, factor)
-        if k < last:
-            at_trial(track, k)
-            predict(track, belief, square)
-            factorise(square[AHEAD], square[AHEAD][:size])
+    root, z = square[MIXED][:size], square[ON_NOW, 0]
+    _look_back(work, track)
+    for k in range(last + 1):
+        if k:
+            at_trial(track, k - 1)
+            mix(track, root)
+        else:
+            factorise(work.filtered[0], root)
+        _narrow(work.futures[k], root, square)
         for p in range(len(paths)):
             state = paths[p][k * size :]
             for i in range(size):
-                z[i], step[i] = (
-                    (-z[i], -step[i]) if p % 2 else (normal_lanes(stream), normal_lanes(stream))
-                )
-                value = belief[size, i]
-                for j in range(i + 1):
-                    value += factor[i, j] * z[j]
-                state[i] = value
-            if k < last:
-                dynamics.advance(track, state, step, miss)
-                for i in range(size):
-                    miss[i] = state[size + i] - miss[i]
-                solve(square[AHEAD][:size], miss)
-                for i in range(size):
-                    for j in range(size):
-                        state[i] += square[SPARE, i, j] * miss[j]
+                z[i], state[i] = -z[i] if p % 2 else normal_lanes(stream), work.filtered[0, size, i]
+            if k:
+                dynamics.advance(track, paths[p][(k - 1) * size :], z[:0], state)
+            _settle(work.futures[k], root, z, state, square)
     for p in range(len(paths)):
         for k in range(last + 1):
             dynamics.centre(track.data.reporting, paths[p][k * size :], z)

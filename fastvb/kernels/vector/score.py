@@ -2,23 +2,22 @@
 
 from fastvb.kernels.choices import rival
 from fastvb.kernels.compiling import kernel
-from fastvb.kernels.dynamics import DRIFT_ROW, STEP_ROW, ZERO, entry_of, step_sd
+from fastvb.kernels.dynamics import DRIFT_ROW, STEP_ROW, ZERO, step_sd
 from fastvb.kernels.lanes import Array, spread
 from fastvb.kernels.layout import PRECISION, UNKNOWN, as_index, intercept_of
 from fastvb.kernels.terms import Track, at_trial, begin, pass_back
 from fastvb.kernels.vector.filtering import (
-    CURVATURE,
-    FACTOR,
     MIXED,
     ON_AHEAD,
     ON_NOW,
     SPARE,
     VectorFilter,
+    carry_back,
     observe,
     predict,
-    retain,
 )
 from fastvb.kernels.vector.matrices import multiply
+from fastvb.kernels.vector.tilting import CURVATURE, FACTOR
 
 
 @kernel
@@ -118,12 +117,4 @@ def run_adjoint(work: VectorFilter, theta: Array, index: int, gradient: Array) -
             if wiring[i, DRIFT_ROW] >= 0:
                 on_local[wiring[i, DRIFT_ROW]] += on[size, i]
         pass_back(track, k, on_local, gradient)
-        for i in range(size):
-            twice[size, i] = spread(0)
-            for j in range(size):
-                if wiring[j, i] != ZERO:
-                    twice[size, i] += entry_of(theta, wiring[j, i]) * on[size, j]
-        for i in range(size):
-            on[size, i] = twice[size, i]
-        retain(track, on, True, twice)
-        retain(track, twice, True, on)
+        carry_back(track, on, twice)
