@@ -13,6 +13,7 @@ from fastvb.reports.cohort_sections import plot_contrast
 from fastvb.reports.dataset_panels import plot_average, plot_learning_trials
 from fastvb.reports.dataset_report import report
 from fastvb.reports.panels import plot_probability, plot_responses, plot_state
+from fastvb.reports.richer_panels import plot_coupling, plot_signal
 from fastvb.reports.session_figure import plot
 from fastvb.results import Status
 from fastvb.settings import Settings
@@ -45,9 +46,11 @@ __all__ = [
     "plot",
     "plot_average",
     "plot_contrast",
+    "plot_coupling",
     "plot_learning_trials",
     "plot_probability",
     "plot_responses",
+    "plot_signal",
     "plot_state",
     "recover",
     "regenerate",

@@ -25,7 +25,7 @@ from fastvb.io.model_file import write_model
 from fastvb.io.outputs import PathLike
 from fastvb.io.source import Column, Source
 from fastvb.model import Model
-from fastvb.results import Field, Status
+from fastvb.results import Field, Status, state_labels
 from fastvb.settings import Settings
 
 if TYPE_CHECKING:
@@ -73,6 +73,11 @@ class Fits:
     def chance(self) -> float:
         """The probability of a correct guess."""
         return self.settings.chance or 1 / len(self.choice_labels)
+
+    @property
+    def state_labels(self) -> tuple[str, ...]:
+        """What each column of a vector state stands for; empty for a single state."""
+        return state_labels(self.model, self.choice_labels)
 
     def __len__(self) -> int:
         return len(self.source)
@@ -156,9 +161,24 @@ class Fits:
         """
         return predictions.replicate(self, draws, sequences, afresh, seed)
 
-    def forecast(self, trials: int = 1, sequences: Sequences = None) -> predictions.Forecast:
-        """Each choice's probability on the next trials, with its interval."""
-        return predictions.forecast(self, trials, sequences)
+    def forecast(
+        self,
+        trials: int = 1,
+        sequences: Sequences = None,
+        *,
+        columns: Mapping[str, Any] | None = None,
+    ) -> predictions.Forecast:
+        """Each choice's probability on the next trials, with its interval.
+
+        `columns` gives the model's covariates and stimuli on those trials, and any new day.
+        """
+        return predictions.forecast(self, trials, sequences, columns)
+
+    def one_step_ahead(
+        self, sequences: Sequences = None, *, threads: int | None = None
+    ) -> NDArray[np.float64]:
+        """Each choice's probability (trials, choices), given only the sequence's earlier trials."""
+        return predictions.one_step_ahead(self, sequences, threads)
 
     def probability_better(
         self,

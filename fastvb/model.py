@@ -72,6 +72,11 @@ class Model:
         """Whether this is the paper's model: one state, seen only through the choices."""
         return self.states == "scalar" and not (self.days or self.covariates or self.signals)
 
+    @property
+    def observed(self) -> frozenset[tuple[str, bool, float | None]]:
+        """What the evidence covers besides choices: each signal, if a count, and its deadline."""
+        return frozenset((s.name, s.kind == "poisson", s.deadline) for s in self.signals)
+
     @classmethod
     def paper(cls, choices: int = 3) -> "Model":
         """The settings of Yousefi et al. (2017), with the last choice as the reference."""

@@ -58,10 +58,11 @@ class Field(NamedTuple):
 STATISTICS = ("mean", "sd", "lower", "upper")
 # What a population describes. The intercept is the correct choice's.
 POOLED = ("log_precision", "retention", "drift", "intercept")
-_PLAIN = Model(choices=2)
+# Computed from the parameters, and shaped like one of them.
+_DERIVED = {"logit_step": "slope", "noise_correlation": "noise_matrix"}
 
 
-def quantities_of(model: Model = _PLAIN) -> dict[str, Field]:
+def quantities_of(model: Model) -> dict[str, Field]:
     """Each quantity that has one value a sequence.
 
     `logit_step` is (slope - mean slope) / sqrt(precision), the combination that the data identify.
@@ -71,7 +72,7 @@ def quantities_of(model: Model = _PLAIN) -> dict[str, Field]:
         name: Field("sequence", axes, states=len(built.rows[name]) if "to" in axes else 0)
         for name, axes in built.axes.items()
     }
-    return fields | ({"logit_step": fields["slope"]} if "slope" in fields else {})
+    return fields | {name: fields[basis] for name, basis in _DERIVED.items() if basis in fields}
 
 
 def state_labels(model: Model, choice_labels: Sequence[str]) -> tuple[str, ...]:
@@ -84,6 +85,13 @@ def state_labels(model: Model, choice_labels: Sequence[str]) -> tuple[str, ...]:
     )
 
 
+def axis_labels(model: Model, choice_labels: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """The names along each axis that has them. Only the first states are coupled."""
+    states, matrix = state_labels(model, choice_labels), quantities_of(model).get("noise_matrix")
+    coupled = states[: matrix.states if matrix else 0]
+    return {"choice": tuple(choice_labels), "component": states, "to": coupled, "from": coupled}
+
+
 def _state_field(model: Model, dtype: type, *axes: str) -> Field:
     built = structure_of(model)
     if not built.loadings:
@@ -91,7 +99,7 @@ def _state_field(model: Model, dtype: type, *axes: str) -> Field:
     return Field("trial", (*axes, "component"), dtype, len(built.states))
 
 
-def truth_fields(model: Model = _PLAIN) -> dict[str, Field]:
+def truth_fields(model: Model) -> dict[str, Field]:
     """What `simulate` keeps under /truth, oriented as a fit of the same model would be."""
     return {
         "state": _state_field(model, np.float64),
@@ -101,9 +109,6 @@ def truth_fields(model: Model = _PLAIN) -> dict[str, Field]:
     }
 
 
-QUANTITIES = {name: field.axes for name, field in quantities_of().items()}
-TRUTH_FIELDS = truth_fields()
-
 # The EM has point estimates in place of a posterior for its parameters, and so no evidence.
 _ESTIMATED_BY_EM = (
     *("status", "diagnostics/", "precision/mean", "initial/mean", "probability/", "state/"),
@@ -111,9 +116,7 @@ _ESTIMATED_BY_EM = (
 )
 
 
-def result_fields(
-    settings: Settings, correct_known: bool, model: Model = _PLAIN
-) -> dict[str, Field]:
+def result_fields(settings: Settings, correct_known: bool, model: Model) -> dict[str, Field]:
     """Every array that a fit with these settings returns."""
     scalar = Field("sequence")
     fields = {
@@ -128,7 +131,7 @@ def result_fields(
     for name, field in quantities_of(model).items():
         # `shift` is the posterior mean's distance from the prior's, in prior sd, and
         # `contraction` the share of the prior variance that the data removed.
-        moved = ("shift", "contraction") if name != "logit_step" else ()
+        moved = ("shift", "contraction") if name not in _DERIVED else ()
         fields |= {f"{name}/{each}": field for each in STATISTICS + moved}
     # Probabilities stay float64: interval ends within 1e-7 of 1 are common in long runs.
     path, by_choice = _state_field(model, np.float32), Field("trial", ("choice",))

@@ -98,7 +98,7 @@ def test_the_reference_choice_is_not_scored():
 def test_failed_fits_are_counted_in_every_table(monkeypatch):
     def failing_first(data, model, settings, first, threads):
         fit = real(data, model, settings, first, threads)
-        fields = fastvb.results.result_fields(settings, False)
+        fields = fastvb.results.result_fields(settings, False, model)
         for name, values in fit.items():
             if first == 0 and values.dtype.kind == "f":
                 values[: data.lengths[0] if fields[name].per == "trial" else 1] = np.nan

@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastvb.answers.selection import BLOCK_TRIALS, Fitted, Indices, Sequences, chosen, runs
-from fastvb.data import MISSED
+from fastvb.answers.selection import BLOCK_TRIALS, Fitted, Indices, Sequences, chosen, read, runs
+from fastvb.data import Dataset
 from fastvb.errors import suggest, whole_number
+from fastvb.inference.logits import logits_at
+from fastvb.model import Model
 from fastvb.results import Arrays
 from fastvb.settings import MAX_DRAWS, Settings
+from fastvb.structure import structure_of
 
 DRAWS = 500
 _DRAWS_PER_EFFORT, _MOST_EFFORT = 512, 100.0  # the structured method's parameter sets
@@ -23,12 +26,19 @@ class Draws:
     """Joint draws for S sequences of T trials in all. Draw d of every array belongs together.
 
     By attribute: `state` (T, draws); `precision`, `retention`, `drift`, `initial` and
-    `log_likelihood` (S, draws); `slope`, `intercept` and `logit_step` (S, draws, L).
+    `log_likelihood` (S, draws); `slope`, `intercept` and `logit_step` (S, draws, L). A richer
+    model's arrays follow its results' shapes in the same way, with the draws second.
     """
 
     sequences: Indices  # their numbers in the fit
-    offsets: Indices  # into the rows of `state`
     arrays: Arrays
+    data: Dataset  # their choices, and the columns that the model reads
+    model: Model
+
+    @property
+    def offsets(self) -> Indices:
+        """Into the rows of `state`."""
+        return self.data.offsets
 
     def __getattr__(self, name: str) -> NDArray[Any]:
         if name.startswith("_") or name == "arrays":
@@ -43,8 +53,8 @@ class Draws:
 
     def log_probability(self, rows: Any = slice(None)) -> NDArray[np.float64]:
         """The log of each choice's probability at these rows of `state`: (rows, draws, L)."""
-        owner = np.searchsorted(self.offsets, np.arange(len(self.state))[rows], "right") - 1
-        logits = self.slope[owner] * self.state[rows][..., None] + self.intercept[owner]
+        rows = np.arange(len(self.state))[rows]
+        logits = logits_at(self.data, self.model, self.arrays, self.state[rows], rows)
         logits -= logits.max(axis=-1, keepdims=True)
         return logits - np.log(np.exp(logits).sum(axis=-1, keepdims=True))
 
@@ -54,16 +64,11 @@ class Draws:
         return np.exp(self.log_probability())
 
 
-def refit(fits: Fitted, run: slice, settings: Settings, extra_trials: int = 0) -> Arrays:
-    """A run of sequences fitted with other settings, each followed by that many missed trials."""
+def refit(fits: Fitted, run: slice, settings: Settings, data: Dataset | None = None) -> Arrays:
+    """A run of sequences fitted with other settings, and perhaps with `data` for their own."""
     from fastvb.inference.fitting import fit_arrays  # numba is slow to import
 
-    data = fits.source.piece(run.start, run.stop)
-    data = replace(
-        data,
-        choices=np.insert(data.choices, np.repeat(data.offsets[1:], extra_trials), MISSED),
-        offsets=data.offsets + extra_trials * np.arange(len(data) + 1),
-    )
+    data = data or fits.source.piece(run.start, run.stop)
     if settings.group_labels:
         return fits.cohort.refit(data, run.start, replace(settings, keep="all"))
     return fit_arrays(data, fits.model, replace(settings, keep="all"), run.start)
@@ -81,25 +86,25 @@ def drawing_settings(fits: Fitted, draws: int, seed: int | None) -> Settings:
 def blocks_of_draws(fits: Fitted, index: Indices, settings: Settings) -> Iterator[Draws]:
     """The draws of these sequences, a few megabytes at a time."""
     offsets = fits.source.offsets
-    values = settings.draws * len(fits.source.choice_labels)
+    values = settings.draws * max(
+        len(fits.source.choice_labels), len(structure_of(fits.model).states)
+    )
     for run in runs(index, offsets, min(_BLOCK_VALUES // values, BLOCK_TRIALS)):
-        arrays = refit(fits, run, settings)
-        yield Draws(
-            np.arange(run.start, run.stop),
-            offsets[run.start : run.stop + 1] - offsets[run.start],
-            {
-                path.removeprefix("draws/"): each
-                for path, each in arrays.items()
-                if path.startswith("draws/")
-            },
-        )
+        data = fits.source.piece(run.start, run.stop)
+        arrays = refit(fits, run, settings, data)
+        drawn = {p.removeprefix("draws/"): v for p, v in arrays.items() if p.startswith("draws/")}
+        yield Draws(np.arange(run.start, run.stop), drawn, data, fits.model)
 
 
 def sample(fits: Fitted, draws: int, sequences: Sequences, seed: int | None) -> Draws:
     index = chosen(fits, sequences)
     parts = list(blocks_of_draws(fits, index, drawing_settings(fits, draws, seed)))
-    return Draws(
-        index,
+    arrays = {n: np.concatenate([part.arrays[n] for part in parts]) for n in parts[0].arrays}
+    data = Dataset(
+        read(fits, "choices", index),
         np.concatenate([[0], np.cumsum(np.diff(fits.source.offsets)[index])]),
-        {name: np.concatenate([part.arrays[name] for part in parts]) for name in parts[0].arrays},
+        fits.source.choice_labels,
+        read(fits, "correct", index) if "correct" in fits.arrays else None,
+        trial_labels={n: read(fits, f"trial_labels/{n}", index) for n in fits.source.modelled},
     )
+    return Draws(index, arrays, data, fits.model)

@@ -12,6 +12,7 @@ from fastvb.answers.tables import flat_name, unused_name
 from fastvb.data import MISSED
 from fastvb.errors import FastvbError
 from fastvb.io.source import storable
+from fastvb.results import Field, axis_labels, truth_fields
 from fastvb.version import __version__
 
 if TYPE_CHECKING:
@@ -32,21 +33,23 @@ def to_arviz(fits: Fitted, draws: int, sequences: Sequences, seed: int | None) -
     xr, drawn = _xarray(), sample(fits, draws, sequences, seed)
     index, made = drawn.sequences, read(fits, "choices", drawn.sequences)
 
-    def chained(per: str, values: Any) -> tuple[tuple[str, ...], Any]:
-        return ("chain", "draw", per, "choice")[: values.ndim + 1], values.swapaxes(0, 1)[None]
+    fields = truth_fields(fits.model)  # one draw has the shapes of a simulation's truth
+
+    def chained(field: Field, values: Any) -> tuple[tuple[str, ...], Any]:
+        return ("chain", "draw", field.per, *field.axes), values.swapaxes(0, 1)[None]
 
     log_probability = drawn.log_probability()
     posterior = {
-        name: chained("trial" if name == "state" else "sequence", values)
+        name: chained(fields[name], values)
         for name, values in drawn.arrays.items()
         if name != "log_likelihood"
-    } | {"probability": chained("trial", np.exp(log_probability))}
+    } | {"probability": chained(fields["probability"], np.exp(log_probability))}
     pointwise = np.where(made[:, None] == MISSED, 0, log_probability[np.arange(len(made)), :, made])
     again = replicate_from(fits, drawn, False, fits.settings.seed if seed is None else seed)
     groups: dict[str, Any] = {
         "posterior": posterior,
-        "posterior_predictive": {"choices": chained("trial", again)},
-        "log_likelihood": {"choices": chained("trial", pointwise)},
+        "posterior_predictive": {"choices": chained(Field("trial"), again)},
+        "log_likelihood": {"choices": chained(Field("trial"), pointwise)},
         "observed_data": {"choices": (("trial",), made)},
     }
     datasets = {name: _dataset(fits, index, variables) for name, variables in groups.items()}
@@ -60,9 +63,11 @@ def _dataset(fits: Fitted, index: Indices, variables: dict[str, Any]) -> "xarray
     offsets = fits.source.offsets
     lengths = offsets[index + 1] - offsets[index]
     numbers = positions(np.concatenate([[0], np.cumsum(lengths)]))
+    labels = axis_labels(fits.model, fits.source.choice_labels)
+    labels = {axis: names for axis, names in labels.items() if names}
     coordinates: dict[str, Any] = {
         "sequence": ("sequence", index),
-        "choice": ("choice", list(fits.source.choice_labels)),
+        **{axis: (axis, list(names)) for axis, names in labels.items()},
         "trial": ("trial", np.repeat(offsets[index], lengths) + numbers - 1),
         "trial_sequence": ("trial", np.repeat(index, lengths)),
         "sequence_trial": ("trial", numbers),

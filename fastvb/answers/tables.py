@@ -1,6 +1,7 @@
 """Tidy tables: a row a sequence, or a row a trial."""
 
 from collections.abc import Iterable, Mapping
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from fastvb.answers.learning import outcomes
 from fastvb.answers.selection import Fitted, Indices, columns_in, positions, read
 from fastvb.data import MISSED
-from fastvb.results import Status
+from fastvb.results import Status, axis_labels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -72,14 +73,14 @@ def labels_of(fits: Fitted, group: str, index: Indices) -> list[tuple[str, Any]]
 
 
 def _results(fits: Fitted, index: Indices, per: str) -> dict[str, Any]:
-    """Every result with a row a `per`, and a column for each choice where it has that axis."""
-    columns = {}
+    """Every result with a row a `per`, and a column for each choice, state or pair of states."""
+    columns, labels = {}, axis_labels(fits.model, fits.source.choice_labels)
     for path, field in fits.fields.items():
-        if field.per == per and not field.axes:
-            columns[flat_name(path)] = read(fits, path, index)
-        elif field.per == per and field.axes == ("choice",):
-            by_choice = zip(fits.source.choice_labels, read(fits, path, index).T, strict=True)
-            columns |= {f"{flat_name(path)}_{label}": values for label, values in by_choice}
+        if field.per == per and set(field.axes) <= set(labels):
+            names = map("_from_".join, product(*(labels[axis] for axis in field.axes)))
+            values = read(fits, path, index)
+            for name, column in zip(names, values.reshape(len(values), -1).T, strict=True):
+                columns[f"{flat_name(path)}_{name}" if field.axes else flat_name(path)] = column
     return columns
 
 

@@ -30,7 +30,8 @@ def run(arguments: argparse.Namespace) -> None:
             print(f"Wrote {arguments.output}.\n{overview(fits)}")
             return
         table = (fits.trials if by_trial else fits.summary)(slice(SHOWN_ROWS)).head(SHOWN_ROWS)
-        table = table[[name for name in table if name in _SHOWN or name in fits.labels]]
+        shown = {*_SHOWN, *fits.labels, *(f"state_mean_{name}" for name in fits.state_labels)}
+        table = table[[name for name in table if name in shown]]
         print(f"{overview(fits)}\n\n{table.to_string(index=False, float_format='{:.4g}'.format)}")
         print(f"\n-o TABLE.csv writes every {arguments.by} and every column.")
 

@@ -34,6 +34,17 @@ def check_present(model: Model, present: Collection[str]) -> None:
             )
 
 
+def check_correct(model: Model, known: bool) -> None:
+    """Rewards and answers that the model does not give are read from the correct choice."""
+    if known:
+        return
+    remedy = "Give the correct choice (--correct, or --chance for 0/1 scores)"
+    if any(each.name == "previous_reward" and not each.column for each in model.covariates):
+        raise DataError(f"previous_reward has no rewards to read. {remedy}, or give it a column.")
+    if model.stimuli and not model.stimuli.answers:
+        raise DataError(f"The stimuli have no answers. {remedy}, or list stimuli.answers.")
+
+
 def usual_design(model: Model, place: NDArray[np.int64]) -> dict[str, NDArray[Any]]:
     """A simulation's days and stimuli at these trials of a sequence, counted from 0."""
     columns = {}
@@ -50,22 +61,14 @@ def gather_columns(data: Dataset, model: Model, first: int = 0) -> NDArray[np.fl
     if model.is_plain:
         return np.empty((len(data.choices), 0), np.float32)
     check_present(model, data.trial_labels)
-    by_correctness = any(
-        each.name == "previous_reward" and not each.column for each in model.covariates
-    )
-    if data.correct is None and (by_correctness or (model.stimuli and not model.stimuli.answers)):
-        raise DataError(
-            "This model needs the correct choice, or else a reward column or stimuli.answers."
-        )
+    check_correct(model, data.correct is not None)
 
     def refuse(name: str, wrong: NDArray[np.bool_], rule: str) -> None:
         if wrong.any():
             row = int(wrong.argmax())
             index = int(np.searchsorted(data.offsets, row, "right")) - 1
-            raise DataError(
-                f"{name} is {data.trial_labels[name][row]} on trial {row - data.offsets[index] + 1} "
-                f"of sequence {first + index}; {rule}."
-            )
+            place = f"trial {row - data.offsets[index] + 1} of sequence {first + index}"
+            raise DataError(f"{name} is {data.trial_labels[name][row]} on {place}; {rule}.")
 
     uses, observed = structure_of(model).columns, data.choices != MISSED
     matrix = np.zeros((len(data.choices), NEW_DAY + 1 + len(uses)), np.float32)

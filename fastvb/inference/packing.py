@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fastvb.data import Dataset
 from fastvb.inference.columns import gather_columns
+from fastvb.inference.coupling import noise_correlation
 from fastvb.inference.cubature import cubature
 from fastvb.kernels import layout
 from fastvb.kernels.rows import ZERO
@@ -89,4 +90,6 @@ def unpack_parameters(vectors: NDArray[Any], model: Model) -> Arrays:
     if "slope" in named:
         centred = named["slope"] - named["slope"].mean(axis=-1, keepdims=True)
         named["logit_step"] = centred / np.sqrt(named["precision"])[..., None]
+    if model.coupling:
+        named["noise_correlation"] = noise_correlation(named["noise_matrix"])
     return named

@@ -1,5 +1,6 @@
 """One HTML page about a fitted dataset. Each section is a function of the page and the fits."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +19,7 @@ from fastvb.reports.dataset_panels import plot_average, plot_check, plot_learnin
 from fastvb.reports.methods import methods_paragraph
 from fastvb.reports.page import Page, is_page
 from fastvb.reports.panels import choice_legend, plot_probability
+from fastvb.reports.richer_sections import add_coupling, add_states
 from fastvb.reports.style import new_figure, new_panels
 from fastvb.results import STATUS_MEANINGS, Status, quantities_of
 
@@ -48,6 +50,8 @@ def report(
     add_contrasts(page, fits, by, subject, baseline)
     add_populations(page, fits)
     _parameters(page, fits)
+    add_states(page, fits)
+    add_coupling(page, fits)
     _predictive_checks(page, fits)
     _to_look_at(page, fits)
     page.section("Methods")
@@ -121,18 +125,28 @@ def _learning_trials(page: Page, fits: Fits, by: str | None) -> None:
         page.figure(figure, "When learning became certain, in the sequences that learned.")
 
 
+def _listed_parameters(fits: Fits) -> Iterator[tuple[str, str, Any]]:
+    """Each row's title, its quantity and its part of that: single values, and choices' weights."""
+    for name, field in quantities_of(fits.model).items():
+        if not field.axes:
+            yield name, name, np.s_[:]
+        elif name.startswith("weight_"):
+            for number, choice in enumerate(fits.choice_labels):
+                yield f"{name} on choice {choice}", name, np.s_[:, number]
+
+
 def _parameters(page: Page, fits: Fits) -> None:
     rows = []
-    for name in (name for name, each in quantities_of(fits.model).items() if not each.axes):
-        means = fits.arrays[f"{name}/mean"][:] if f"{name}/mean" in fits.arrays else np.empty(0)
+    for title, name, at in _listed_parameters(fits):
+        means = fits.arrays[f"{name}/mean"][at] if f"{name}/mean" in fits.arrays else np.empty(0)
         usable = np.isfinite(means)
-        fixed = f"{name}/sd" in fits.arrays and not fits.arrays[f"{name}/sd"][:][usable].any()
+        fixed = f"{name}/sd" in fits.arrays and not fits.arrays[f"{name}/sd"][at][usable].any()
         if fixed or not usable.any():
             continue
         quartiles = np.quantile(means[usable], [0.25, 0.5, 0.75])
-        row = {"": name, **dict(zip(("25%", "median", "75%"), quartiles, strict=True))}
+        row = {"": title, **dict(zip(("25%", "median", "75%"), quartiles, strict=True))}
         if (path := f"{name}/contraction") in fits.arrays:
-            row["median contraction"] = np.median(fits.arrays[path][:][usable])
+            row["median contraction"] = np.median(fits.arrays[path][at][usable])
         rows.append(row)
     if rows:
         page.section("Parameters")

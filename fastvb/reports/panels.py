@@ -62,40 +62,55 @@ def plot_responses(fits: Fits, sequences: Sequences = 0, axes: "Axes | None" = N
 
 
 def plot_state(fits: Fits, sequence: int = 0, axes: "Axes | None" = None) -> "Axes":
-    """The smoothed state with its interval, and the filtered state."""
-    fit, trials, rows = _curves(fits, sequence)
-    axes, state = axes_or_new(axes), fit.state
-    _band(axes, trials, state.lower[rows], state.upper[rows], GREY)
-    dot = "o" if len(trials) == 1 else ""
-    axes.plot(trials, state.mean[rows], color="black", marker=dot, label="smoothed")
-    axes.plot(trials, fit.filtered_state.mean[rows], "--", color=GREY, lw=1, label="filtered")
+    """The smoothed state with its interval and the filtered state, or else each of a vector's."""
+    fit, trials, rows = curves(fits, sequence)
+    axes, names = axes_or_new(axes), fits.state_labels
+    mean, lower, upper = (fit.state[each][rows] for each in ("mean", "lower", "upper"))
+    if names:
+        # A choice's own state takes that choice's colour, and no other state does.
+        count, reference = len(fits.choice_labels), fits.model.reference
+        looks = [n for n in range(count) if n != reference and not fits.model.stimuli]
+        for state, look in enumerate([*looks, *range(count, count + len(names))][: len(names)]):
+            if len(names) <= _MOST_BANDS:
+                band(axes, trials, lower[:, state], upper[:, state], colour(look))
+            name = literal(shortened(names[state]))
+            axes.plot(trials, mean[:, state], label=name, **_line(look, trials))
+        axes.legend(fontsize=7, frameon=False, ncols=-(-len(names) // 4))
+    else:
+        band(axes, trials, lower, upper, GREY)
+        dot = "o" if len(trials) == 1 else ""
+        axes.plot(trials, mean, color="black", marker=dot, label="smoothed")
+        axes.plot(trials, fit.filtered_state.mean[rows], "--", color=GREY, lw=1, label="filtered")
+        axes.legend(fontsize=8, frameon=False)
+    if fits.model.days:
+        days = fit.trial_labels[fits.model.days.column]
+        for edge in np.flatnonzero(days[1:] != days[:-1])[:MOST_POINTS] + 1.5:
+            axes.axvline(edge, color=LIGHT_GREY, linewidth=0.6, zorder=0)
     axes.set_ylabel("State")
     trial_axis(axes, "Trial")
-    axes.legend(fontsize=8, frameon=False)
     return axes
+
+
+def _line(number: int, trials: Any) -> dict[str, Any]:
+    every = max(1, len(trials) // 6)
+    return {"color": colour(number), "marker": marker(number), "markersize": 4, "markevery": every}
 
 
 def plot_probability(
     fits: Fits, sequence: int = 0, axes: "Axes | None" = None, legend: bool = True
 ) -> "Axes":
     """Each choice's probability with its interval; chance is dotted, the learning trial dashed."""
-    fit, trials, rows = _curves(fits, sequence)
+    fit, trials, rows = curves(fits, sequence)
     axes, count, known = axes_or_new(axes), len(fits.choice_labels), "correct" in fits.arrays
     centre = fit.probability["median" if fits.settings.method == "em" else "mean"][rows]
     lower, upper = fit.probability.lower[rows], fit.probability.upper[rows]
+    jagged = fits.model.stimuli or any(each.on == "choice" for each in fits.model.covariates)
     for choice in range(count):
         is_correct = known and choice == fit.correct
         if count <= _MOST_BANDS or is_correct:
-            _band(axes, trials, lower[:, choice], upper[:, choice], colour(choice))
-        axes.plot(
-            trials,
-            centre[:, choice],
-            color=colour(choice),
-            linewidth=2.2 if is_correct else 1.2,
-            marker=marker(choice),
-            markersize=4,
-            markevery=max(1, len(trials) // 6),
-        )
+            band(axes, trials, lower[:, choice], upper[:, choice], colour(choice))
+        width = (2.2 if is_correct else 1.2) * (0.4 if jagged else 1)
+        axes.plot(trials, centre[:, choice], linewidth=width, **_line(choice, trials))
     axes.axhline(fits.chance, color=GREY, linestyle=":", linewidth=1)
     if known:
         (words,) = outcomes(np.array([fit.learning_trial]), np.array([fit.status]))
@@ -132,7 +147,7 @@ def axes_or_new(axes: "Axes | None") -> "Axes":
     return pyplot.subplots(layout="constrained")[1]
 
 
-def _curves(fits: Fits, sequence: int) -> tuple[Any, Any, Any]:
+def curves(fits: Fits, sequence: int) -> tuple[Any, Any, Any]:
     """One sequence's fit, and the numbers and rows of the trials to draw."""
     if "probability/mean" not in fits.arrays:
         raise DataError("These fits kept no curves to plot; fit again with --keep all.")
@@ -144,7 +159,7 @@ def _curves(fits: Fits, sequence: int) -> tuple[Any, Any, Any]:
     return fits[index[0]], rows + 1, rows
 
 
-def _band(axes: "Axes", trials: Any, lower: Any, upper: Any, shade: str) -> None:
+def band(axes: "Axes", trials: Any, lower: Any, upper: Any, shade: str) -> None:
     trials = trials if len(trials) > 1 else [0.9, 1.1]
     axes.fill_between(trials, lower, upper, color=shade, alpha=0.18, linewidth=0)
 

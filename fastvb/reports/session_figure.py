@@ -1,5 +1,6 @@
 """The paper's Figure 1 for any session: responses, states and probabilities."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,6 +12,7 @@ from fastvb.fits import Fits
 from fastvb.io.outputs import PathLike, replacing
 from fastvb.reports.naming import session_names
 from fastvb.reports.panels import LEGEND_ROWS, plot_probability, plot_responses, plot_state
+from fastvb.reports.richer_panels import MATRICES, plot_coupling, plot_signal
 from fastvb.reports.style import literal
 from fastvb.results import Status
 from fastvb.version import __version__
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 
 MOST_SEQUENCES, MOST_COLUMNS, DOTS_PER_INCH = 24, 4, 200
 
-_ROWS = 2  # of panels for a sequence: its state, and its probabilities
+_ROWS = 2  # of panels for a sequence: its state, and its probabilities, before any others
 _MARK = "Figure by fastvb"
 _MAKER_KEYS = {".png": "Software", ".pdf": "Creator", ".svg": "Creator"}
 
@@ -53,7 +55,10 @@ def plot(
     index, dpi = _shown(fits, session, sequences), whole_number("dpi", dpi, 20, 1200)
     blocks = -(-len(index) // MOST_COLUMNS)
     columns = -(-len(index) // blocks)
-    heights = [max(1.5, 0.7 + 0.42 * len(index))] + [2.1] * _ROWS * blocks
+    extras: list[Any] = [partial(plot_signal, name=each.name) for each in fits.model.signals]
+    extras += [partial(plot_coupling, matrix=name) for name in MATRICES if fits.model.coupling]
+    rows = _ROWS + len(extras)
+    heights = [max(1.5, 0.7 + 0.42 * len(index))] + [2.1] * rows * blocks
     if figure is None:
         width = max(3.1 * columns, 6.5) + 0.8 * (len(fits.choice_labels) // LEGEND_ROWS)
         figure = _new_figure((width, sum(heights)), for_file=output is not None)
@@ -63,10 +68,12 @@ def plot(
     shown.responses.set_title(literal(title), fontsize=11)
     for place, (sequence, name) in enumerate(zip(index, names, strict=True)):
         block, column = divmod(place, columns)
-        top = 1 + _ROWS * block
+        top = 1 + rows * block
         state, probability = (figure.add_subplot(grid[top + n, column]) for n in range(_ROWS))
         shown.state.append(plot_state(fits, sequence, state))
         shown.probability.append(plot_probability(fits, sequence, probability, legend=False))
+        for row, draw in enumerate(extras, top + _ROWS):
+            draw(fits, sequence, figure.add_subplot(grid[row, column]))
         status = fits[sequence].status
         flag = f" (flagged: {status.name.lower()})" * (status != Status.OK)
         state.set_title(literal(name) + flag, fontsize=10)
@@ -76,7 +83,7 @@ def plot(
         if column:
             state.set_ylabel("")
             probability.set_ylabel("")
-    for axes in (shown.responses, *shown.state, *shown.probability):
+    for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=8)
     if output is not None:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -113,18 +113,24 @@ def _named(fits: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:
 
 def _check_comparable(fits: Mapping[str, Fits]) -> None:
     (base, first), *others = fits.items()
-    digest = first.source.digest()
+    digest = _observations(first)
     for name, other in others:
         if other.settings.method != first.settings.method:
             raise DataError(
                 f"{base} was fitted by {first.settings.method} and {name} by "
                 f"{other.settings.method}, whose evidences are not comparable. Use one --method."
             )
-        if other.source.digest() != digest:
+        if odd := first.model.observed ^ other.model.observed:
+            raise DataError(
+                f"{base} and {name} do not observe the signal {min(each[0] for each in odd)!r} "
+                "alike, so their evidences are of different data. Give both the same signals and "
+                "deadlines; slope = 0 makes a signal say nothing about the state."
+            )
+        if _observations(other) != digest:
             sizes = [f"{len(f):,} sequences and {f.offsets[-1]:,} trials" for f in (first, other)]
             how = " against ".join(sizes)
             if sizes[0] == sizes[1]:
-                how = "their choices, order or correct choices differ"
+                how = "their choices, order, correct choices or signals differ"
             raise DataError(
                 f"{base} and {name} are fits of different data ({how}). Fit the same input with "
                 "the same options, changing only the model."
@@ -132,6 +138,12 @@ def _check_comparable(fits: Mapping[str, Fits]) -> None:
     for name, each in fits.items():
         if each.settings.method == "em" or "log_evidence" not in each.arrays:
             raise DataError(f"{name} holds no evidence; fit it with --method structured.")
+
+
+def _observations(fits: Fits) -> str:
+    """A digest of what the evidence is the probability of. Covariates are only conditioned on."""
+    signals = sorted(each.name for each in fits.model.signals)
+    return replace(fits.source, modelled=tuple(signals)).digest()
 
 
 def _overall(

@@ -113,7 +113,7 @@ def _panels(names: Sequence[str], across: str, up: str) -> tuple["Figure", list[
     figure.supxlabel(across, fontsize=10, y=0.08 / figure.get_figheight())
     figure.supylabel(up, fontsize=10, x=0.08 / figure.get_figwidth())
     for axes, name in zip(panels, names, strict=True):
-        axes.set_title(name, fontsize=10, y=1)
+        axes.set_title(style.literal(name), fontsize=10, y=1)
         axes.locator_params(nbins=4)
     return figure, panels
 

@@ -67,12 +67,25 @@ def overlaid(
             result[name] = point[key]
             continue
         whole = as_model(result, choices).to_dict()
-        if not isinstance(whole.get(name), Mapping):
-            raise ModelError(f"{key} is part of a prior; give {name} one under [{section}].")
         if name == "slope" and "correct_slope" in whole:  # spelling out `slope` would drop it
             result["correct_slope"] = whole["correct_slope"]
-        result[name] = {**whole[name], part: point[key]}
+        result[name] = _replaced(whole, key, [name, *part.split(".")], point[key])[name]
     return result
+
+
+def _replaced(table: Any, key: str, path: list[str], value: Any) -> Any:
+    """A copy with `value` at `path`, in which a covariate or a signal goes by its name."""
+    if not path:
+        return value
+    step, *rest = path
+    if isinstance(table, tuple) and all(isinstance(each, Mapping) for each in table):
+        if (names := [each["name"] for each in table]).count(step) != 1:
+            raise ModelError(f"{key} must name one of these, and only one: {', '.join(names)}.")
+        return [_replaced(x, key, rest, value) if x["name"] == step else x for x in table]
+    if not isinstance(table, Mapping):
+        section, *whole = key.split(".")[: -len(path)]
+        raise ModelError(f"{key} is part of a prior; give {'.'.join(whole)} one under [{section}].")
+    return {**table, step: _replaced(table.get(step), key, rest, value)}
 
 
 def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

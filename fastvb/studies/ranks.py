@@ -1,16 +1,17 @@
 """The rank of the truth among posterior draws, which is uniform if the fit is calibrated."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.data import MISSED, Dataset
-from fastvb.results import QUANTITIES, Arrays
+from fastvb.inference.logits import logits_at
+from fastvb.model import Model
+from fastvb.results import Arrays, quantities_of
 
 NO_RANK = -1
-RANKED = ("probability", "state", *QUANTITIES, "log_likelihood")
 _LOG_LIKELIHOOD_DECIMALS = 3  # the draws' are float32 sums, which lose anything finer near 0
 
 
@@ -18,7 +19,7 @@ class Probes(NamedTuple):
     """One trial and one choice a replicate, so that the ranks are independent of each other.
 
     trial: a random one, as a row of the flat arrays. choice: the correct or the most frequent.
-    chance: uniform numbers (replicates, RANKED) that break ties.
+    chance: uniform numbers (replicates, rankable quantities) that break ties.
     """
 
     trial: NDArray[np.int64]
@@ -26,8 +27,12 @@ class Probes(NamedTuple):
     chance: NDArray[np.float64]
 
 
-def choose_probes(data: Dataset, seed: int, first: int) -> Probes:
-    width, count = 1 + len(RANKED), len(data.choice_labels) + 1
+def rankable(model: Model) -> tuple[str, ...]:
+    return "probability", "state", *quantities_of(model), "log_likelihood"
+
+
+def choose_probes(data: Dataset, model: Model, seed: int, first: int) -> Probes:
+    width, count = 1 + len(rankable(model)), len(data.choice_labels) + 1
     stream = np.random.PCG64(seed).advance(first * width)  # the same numbers in any piece
     chance = np.random.Generator(stream).random((len(data), width))
     trial = data.offsets[:-1] + (chance[:, 0] * data.lengths).astype(np.int64)
@@ -38,26 +43,29 @@ def choose_probes(data: Dataset, seed: int, first: int) -> Probes:
     return Probes(trial, tally[:, 1:].argmax(axis=1), chance[:, 1:])
 
 
-def ranks_of(data: Dataset, fit: Arrays, probes: Probes, names: Sequence[str]) -> Arrays:
-    """Each replicate's rank, from 0 to the number of draws, for each of `names`."""
+def ranks_of(
+    data: Dataset, model: Model, fit: Arrays, probes: Probes, entries: Mapping[str, Any]
+) -> Arrays:
+    """Each replicate's rank, from 0 to the number of draws, for these entries of each quantity."""
     # The truth goes first among the draws, so that one computation serves both.
-    values = {
-        name: np.concatenate([data.truth[name][:, None], fit[f"draws/{name}"]], axis=1)
-        for name in (*QUANTITIES, "log_likelihood")
-    }
-    state = np.column_stack([data.truth["state"][probes.trial], fit["draws/state"][probes.trial]])
+    values = {}
+    for name in rankable(model)[1:]:
+        at = probes.trial if name == "state" else slice(None)
+        values[name] = np.hstack([data.truth[name][at, None], fit[f"draws/{name}"][at]])
     rows, ranks = np.arange(len(data)), {}
     with np.errstate(all="ignore"):
-        logits = values["slope"] * state[..., None] + values["intercept"]
+        logits = logits_at(data, model, values, values["state"], probes.trial)
         own = logits[rows, :, probes.choice]
         logits[rows, :, probes.choice] = -np.inf
         # As log odds, which keep their order where a probability rounds to 0 or 1.
-        values |= {"state": state, "probability": own - np.logaddexp.reduce(logits, axis=-1)}
+        values["probability"] = own - np.logaddexp.reduce(logits, axis=-1)
         values["log_likelihood"] = values["log_likelihood"].round(_LOG_LIKELIHOOD_DECIMALS)
-        for name in names:
-            each = values[name][rows, :, probes.choice] if values[name].ndim == 3 else values[name]
+        for name, entry in entries.items():
+            each = values[name]
+            each = each.reshape(*each.shape[:2], -1)[rows, :, entry] if each.ndim > 2 else each
             each = each.astype(np.float32)  # a fixed value must tie with its float32 draws
-            ranks[name] = rank(each[:, 0], each[:, 1:], probes.chance[:, RANKED.index(name)])
+            chance = probes.chance[:, rankable(model).index(name)]
+            ranks[name] = rank(each[:, 0], each[:, 1:], chance)
     return ranks
 
 

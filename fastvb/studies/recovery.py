@@ -117,8 +117,9 @@ def regenerate(
     )
     data = run.simulate(checked.schedule(run.cell, replicate, replicate + 1))
     settings, arrays = run.fit_settings, run.fit(data, replicate)
-    fields = result_fields(settings, data.correct is not None)
-    return data, Fits(Source.of(data), run.models.fitted, settings, fields, arrays)
+    model = run.models.fitted
+    fields = result_fields(settings, data.correct is not None, model)
+    return data, Fits(Source.of(data).for_model(model), model, settings, fields, arrays)
 
 
 def _known(name: str, value: str, known: Any) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fastvb.reports.page import Page
-from fastvb.results import QUANTITIES
+from fastvb.results import quantities_of
 from fastvb.studies import figures
 from fastvb.studies.cohort_report import add_cohort_sections
 from fastvb.studies.design import Cell, Study
@@ -71,8 +71,8 @@ def _sample(run: RecoveryRun, path: Path) -> figures.Pairs:
             if each.per_trial:
                 paths = f"probe/{name}/truth", f"probe/{name}/mean"
             true, mean = (stored.array(path)[:SAMPLE] for path in paths)
-            at = (np.arange(len(true)), choice) if true.ndim == 2 else slice(None)
-            pairs[name] = true[at], mean[at]
+            at = np.arange(len(true)), 0 if each.per_trial else each.probed(choice, 0)
+            pairs[name] = true.reshape(len(true), -1)[at], mean.reshape(len(true), -1)[at]
     return pairs
 
 
@@ -142,9 +142,10 @@ def _rank_checks(page: Page, result: "Recovery", curves: Sequence[RankCurve]) ->
 
 def _trade_offs(page: Page, cell: Cell, samples: dict[str, figures.Pairs]) -> None:
     page.section("Trade-offs")
+    parameters = quantities_of(cell.models.fitted)
     tables = {
         method: pd.DataFrame(
-            {name: mean - true for name, (true, mean) in pairs.items() if name in QUANTITIES}
+            {name: mean - true for name, (true, mean) in pairs.items() if name in parameters}
         ).corr("spearman")
         for method, pairs in samples.items()
     }

@@ -15,13 +15,14 @@ from fastvb.inference.packing import choices_of
 from fastvb.io.checks import numbered, offsets_of
 from fastvb.io.layout import Layout
 from fastvb.io.source import Source
-from fastvb.results import STATISTICS, Arrays, Field, result_fields
+from fastvb.results import STATISTICS, Arrays, Field, result_fields, state_labels
 from fastvb.settings import Settings
+from fastvb.structure import structure_of
 from fastvb.studies.design import Cell, Models, Schedule, Study
 from fastvb.studies.folder import KIND
-from fastvb.studies.ranks import RANKED, choose_probes, ranks_of
+from fastvb.studies.ranks import choose_probes, rankable, ranks_of
 from fastvb.studies.scores import TERMS, summed_terms
-from fastvb.studies.truth import TRUE_FIELDS, Quantity, quantities_of, simulate_replicates
+from fastvb.studies.truth import Quantity, scored_quantities, simulate_replicates
 
 CHUNK_BYTES = 12 << 20  # of per-trial arrays, which are scored and dropped
 ESTIMATES = ("mean", "lower", "upper")
@@ -65,7 +66,8 @@ class Run:
         return simulate_replicates(self.models, self.cell.correct, self.settings, schedule)
 
     def compute(self, schedule: Schedule) -> Arrays:
-        trial_bytes = 40 * choices_of(self.models.fitted) + 4 * self.settings.draws + 48
+        built = structure_of(self.models.fitted)
+        trial_bytes = 40 * built.choices + (4 * self.settings.draws + 48) * len(built.states)
         chunks = schedule.split(CHUNK_BYTES // trial_bytes)
         parts = [self.analyse(self.simulate(chunk), chunk.first) for chunk in chunks]
         return {name: np.concatenate([part[name] for part in parts]) for name in self.fields}
@@ -88,7 +90,8 @@ class Run:
             "correct": cell.correct,
         }
         known = {name: value for name, value in attributes.items() if value is not None}
-        return Job(Layout(KIND, source, self.fields, known), task)
+        states = state_labels(self.models.fitted, source.choice_labels)
+        return Job(Layout(KIND, source, self.fields, known, states=states), task)
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,7 @@ class RecoveryRun(Run):
 
     @cached_property
     def quantities(self) -> list[Quantity]:
-        return quantities_of(self.models.fitted, self.cell.correct)
+        return scored_quantities(self.models, self.cell.correct)
 
     @property
     def ranked(self) -> list[str]:
@@ -105,7 +108,7 @@ class RecoveryRun(Run):
         if not self.settings.draws or self.models.truth != self.models.fitted:
             return []
         learned = {each.name for each in self.quantities} | {"log_likelihood"}
-        return [name for name in RANKED if name in learned]
+        return [name for name in rankable(self.models.fitted) if name in learned]
 
     @property
     def fit_settings(self) -> Settings:
@@ -114,7 +117,9 @@ class RecoveryRun(Run):
     @cached_property
     def fields(self) -> dict[str, Field]:
         scalar, keep_all = Field("sequence"), self.settings.keep == "all"
-        results = result_fields(self.fit_settings, self.cell.correct is not None)
+        results = result_fields(
+            self.fit_settings, self.cell.correct is not None, self.models.fitted
+        )
         fields: dict[str, Field] = {
             n: results[n] for n in ("status", "log_evidence", "learning_trial") if n in results
         }
@@ -124,7 +129,7 @@ class RecoveryRun(Run):
             if keep_all or not each.per_trial:
                 paths = (f"{each.source}/{statistic}" for statistic in STATISTICS)
                 fields |= {path: results[path] for path in paths if path in results}
-                fields[f"truth/{each.source}"] = TRUE_FIELDS[each.source]
+                fields[f"truth/{each.source}"] = each.field
             if each.per_trial:
                 fields |= {f"sums/{each.name}/{term}": scalar for term in TERMS}
                 fields |= {f"probe/{each.source}/{what}": scalar for what in ("truth", "mean")}
@@ -138,7 +143,9 @@ class RecoveryRun(Run):
         return fit_arrays(data, self.models.fitted, self.fit_settings, first, 1)
 
     def analyse(self, data: Dataset, first: int) -> Arrays:
-        fit, probes = self.fit(data, first), choose_probes(data, self.settings.seed, first)
+        model, fit = self.models.fitted, self.fit(data, first)
+        probes = choose_probes(data, model, self.settings.seed, first)
+        entries = {each.name: each.probed(probes.choice, first) for each in self.quantities}
         found = {**fit, **{f"truth/{name}": values for name, values in data.truth.items()}}
         found |= {"choices": data.choices, "probe/choice": probes.choice}
         found["probe/trial"] = probes.trial - data.offsets[:-1] + 1
@@ -146,14 +153,14 @@ class RecoveryRun(Run):
             source = each.source
             arrays = [data.truth[source], *(fit[f"{source}/{name}"] for name in ESTIMATES)]
             truth, mean, lower, upper = (each.of(values).ravel() for values in arrays)
-            starts = data.offsets[:-1] * max(1, len(each.choices))
+            starts = data.offsets[:-1] * len(each.entries)
             sums = summed_terms(truth, mean, lower, upper, starts, source == "probability")
             found |= {f"sums/{each.name}/{term}": sums[:, i] for i, term in enumerate(TERMS)}
-            at = (probes.trial, probes.choice) if each.choices else probes.trial
+            at = (probes.trial, entries[each.name]) if each.field.axes else probes.trial
             found[f"probe/{source}/truth"] = arrays[0][at]
             found[f"probe/{source}/mean"] = arrays[1][at]
         if self.ranked:
-            ranks = ranks_of(data, fit, probes, self.ranked)
+            ranks = ranks_of(data, model, fit, probes, {n: entries.get(n) for n in self.ranked})
             found |= {f"ranks/{name}": values for name, values in ranks.items()}
         return {name: found[name] for name in self.fields}
 
@@ -177,7 +184,7 @@ class CandidateRun(Run):
 
     @property
     def fields(self) -> dict[str, Field]:
-        results = result_fields(self.settings, False)
+        results = result_fields(self.settings, False, self.models.fitted)
         return {
             f"candidate_{number}/{name}": results[name]
             for number in range(len(self.cell.candidates))

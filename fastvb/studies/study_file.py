@@ -7,6 +7,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fastvb.batch.simulation import DEFAULT_CHOICES
 from fastvb.cohorts.models import with_cohort_defaults
 from fastvb.data import MAX_TRIALS, Dataset
@@ -18,6 +20,7 @@ from fastvb.model import Model, Normal
 from fastvb.settings import Settings
 from fastvb.studies.cohort_design import COHORT_KEYS, cohort_design
 from fastvb.studies.design import Cell, Models, Study
+from fastvb.studies.feasibility import check_cell
 from fastvb.studies.grid import MODEL_KEYS, grid_points, label, overlaid
 
 StudyLike = Mapping[str, Any] | str | os.PathLike[str]
@@ -106,6 +109,9 @@ def _study(keys: Mapping[str, Any], path: Path | None, say: Callable[[str], None
             continue
         with _within("where " + ", ".join(f"{key} = {each}" for key, each in labels.items())):
             cells.append(_cell(number, labels, keys, point, candidates, choices))
+    for cell in cells:
+        lengths = np.array([cell.trials]) if template is None else template.lengths
+        check_cell(cell, methods.values(), lengths)
     return Study(title, replicates, methods, tuple(cells), template, keys, tuple(paths))
 
 

@@ -7,57 +7,86 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.data import Dataset
+from fastvb.inference.columns import needed_columns
 from fastvb.inference.marginals import prior_moments
 from fastvb.inference.options import chance_level
 from fastvb.inference.packing import choices_of, pack_parameters, pack_priors, pack_sequences
 from fastvb.inference.simulation import simulate_arrays
 from fastvb.model import Model
-from fastvb.results import QUANTITIES, TRUTH_FIELDS, Field
+from fastvb.results import Field, quantities_of, truth_fields
 from fastvb.settings import Settings
 from fastvb.structure import structure_of
 from fastvb.studies.design import Models, Schedule
 
-TRUE_FIELDS = {**TRUTH_FIELDS, "crossing_trial": Field("sequence")}
 _OTHER_SEED = 0x5DEECE66D << 24  # so that the parameters and the trials share no random numbers
 
 
 class Quantity(NamedTuple):
-    """What a row of the recovery table scores: a result's array, or some of its choices."""
+    """What a row of the recovery table scores: a result's array, or some entries of its rows."""
 
     name: str
     source: str
-    choices: tuple[int, ...] = ()
+    field: Field
+    entries: tuple[int, ...] = (0,)  # choices, states or pairs of states, counted flat
 
     @property
     def per_trial(self) -> bool:
-        return TRUE_FIELDS[self.source].per == "trial"
+        return self.field.per == "trial"
 
     def of(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """The columns that are scored, from rows of the source."""
-        if not self.choices or len(self.choices) == values.shape[1]:
-            return values.reshape(len(values), -1)
-        return values[:, self.choices]
+        flat = values.reshape(len(values), -1)
+        return flat if len(self.entries) == flat.shape[1] else flat[:, self.entries]
+
+    def probed(self, choice: NDArray[np.int64], first: int) -> NDArray[np.int64]:
+        """One entry for each replicate from `first` on: its `choice`, or else each in turn."""
+        if self.field.axes == ("choice",):
+            return choice
+        return np.take(self.entries, first + np.arange(len(choice)), mode="wrap")
 
 
-def quantities_of(model: Model, correct: int | None) -> list[Quantity]:
-    """Everything that the model learns. What it fixes would be covered trivially, or never."""
-    count = choices_of(model)
+def scored_quantities(models: Models, correct: int | None) -> list[Quantity]:
+    """All that the model learns and the truth has. What it fixes is covered trivially, or never."""
+    model, count = models.fitted, choices_of(models.fitted)
     known = None if correct is None else np.array([correct], np.int8)
-    one = pack_sequences(Dataset(np.zeros(1, np.int8), np.arange(2), (), known), model, 0, 0)
-    learned = prior_moments(pack_priors(model), one)[1][0] > 0
+    one = Dataset(np.zeros(1, np.int8), np.arange(2), (), known)
+    learned = prior_moments(pack_priors(model), pack_sequences(one, Model(count), 0, 0))[1][0] > 0
     free = {name: learned[column] for name, column in structure_of(model).rows.items()}
-    free["logit_step"] = np.full(count, free["slope"].any() or free["precision"])
+    if "slope" in free:
+        free["logit_step"] = np.full(count, free["slope"].any() or free["precision"])
+    if "noise_matrix" in free:
+        free["noise_correlation"] = free["noise_matrix"]
+    fields, true = truth_fields(model), truth_fields(models.truth)
+    if structure_of(model).states != structure_of(models.truth).states:
+        del true["state"]
     found = []
-    for name in ("probability", "state", *QUANTITIES):
-        mask = free.get(name, np.ones(count, bool))
-        if mask.any():
-            choices = tuple(np.flatnonzero(mask).tolist()) if TRUE_FIELDS[name].axes else ()
-            found.append(Quantity(name, name, choices))
+    for name in ("probability", "state", *quantities_of(model)):
+        mask = free.get(name, np.ones(fields[name].shape(1, 1, count), bool))
+        if mask.any() and true.get(name) == fields[name]:
+            found.append(Quantity(name, name, fields[name], tuple(np.flatnonzero(mask).tolist())))
     if correct is None:
         return found
-    own = [each.name for each in found if correct in each.choices]
-    found += [Quantity(f"correct_{name}", name, (correct,)) for name in own]
-    return [*found, Quantity("crossing_trial", "crossing_trial")]
+    found += [
+        each._replace(name=f"correct_{each.name}", entries=(correct,))
+        for each in found
+        if each.field.axes == ("choice",) and correct in each.entries
+    ]
+    return [*found, Quantity("crossing_trial", "crossing_trial", Field("sequence"))]
+
+
+def _generating(models: Models) -> Model:
+    """The model to run the trials under: the fitted one as far as that leaves them the same."""
+    truth, fitted = models
+    if truth.states != "scalar" or fitted.states != "scalar":
+        return truth  # a vector has no direction to choose
+
+    def terms(model: Model) -> tuple[object, ...]:
+        built, signals = structure_of(model), [(s.kind, s.deadline) for s in model.signals]
+        return list(built.rows), built.effects, needed_columns(model), signals
+
+    if terms(truth) == terms(fitted):
+        return fitted
+    return replace(fitted, days=truth.days, covariates=truth.covariates, signals=truth.signals)
 
 
 def simulate_replicates(
@@ -75,7 +104,7 @@ def simulate_replicates(
     )
     vectors = pack_parameters(dict(drawn.truth), models.truth)
     data = simulate_arrays(
-        models.fitted,
+        _generating(models),
         lengths,
         seed,
         first,
