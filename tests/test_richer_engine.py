@@ -91,7 +91,10 @@ def test_a_state_for_each_choice_with_a_drifting_weight_and_days():
         covariates=[sticky],
         days=Days("day", 0.7),
     )
-    chosen, ratios = richer.history(CHOICES, DAYS, REWARD, 3)[0], np.exp(0.7 * np.diff(DAYS, prepend=1))
+    chosen, ratios = (
+        richer.history(CHOICES, DAYS, REWARD, 3)[0],
+        np.exp(0.7 * np.diff(DAYS, prepend=1)),
+    )
     exact = richer.weighted_paths(
         CHOICES,
         ([0, 0, 0, 0.5], [0.5, 0.5, 0.5, 0.4]),

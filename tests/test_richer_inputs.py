@@ -87,7 +87,7 @@ def test_the_digest_covers_the_columns_that_are_read_and_no_others(data, tmp_pat
         with h5py.File(tmp_path / "fits.h5") as file:
             return file.attrs["data_digest"]
 
-    assert digest() == digest(note=np.arange(24)) != digest(rt=np.ones(24))
+    assert digest() == digest(note=np.arange(24)) != digest(rt=data.trial_labels["rt"] * 1.01)
 
 
 def test_a_vector_simulation_survives_its_files(tmp_path):

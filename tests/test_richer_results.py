@@ -11,7 +11,7 @@ import pytest
 
 import fastvb
 from fastvb import Coupling, Covariate, DataError, Days, Model, ModelError, Signal, Stimuli
-from fastvb.cli.main import main
+from fastvb.cli.main import run
 from fastvb.reports.methods import methods_paragraph
 from fastvb.studies.study_file import read_study
 
@@ -96,7 +96,7 @@ def test_the_noise_correlation_summarises_its_draws(coupled):
 
 
 def test_a_forecast_takes_the_future_covariates(signals):
-    with pytest.raises(DataError, match="columns={'tone'"):
+    with pytest.raises(DataError, match="needs 'tone'"):
         signals.forecast(2)
     with pytest.raises(DataError, match="tone is nan"):
         signals.forecast(2, columns={"tone": [0, np.nan]})
@@ -104,7 +104,11 @@ def test_a_forecast_takes_the_future_covariates(signals):
     data = signals.data
     columns = {
         name: [np.append(values[:30], each[0]), np.append(values[30:], each[1])]
-        for name, each in {"tone": [[0, 1], [3, -3]], "rt": [[np.nan] * 2] * 2, "day": [[1, 1]] * 2}.items()
+        for name, each in {
+            "tone": [[0, 1], [3, -3]],
+            "rt": [[np.nan] * 2] * 2,
+            "day": [[1, 1]] * 2,
+        }.items()
         for values in [data.trial_labels[name]]
     }
     longer = [np.append(each, [-1, -1]) for each in np.split(data.choices, [30])]
@@ -145,7 +149,7 @@ def test_only_fits_that_observe_the_same_signals_compare(signals):
         with pytest.raises(DataError, match="signal 'rt'"):
             fastvb.compare(signals, rival)
     with pytest.raises(DataError, match="different data"):
-        fastvb.compare(signals, other({"rt": np.ones(50)}))
+        fastvb.compare(signals, other({"rt": signals.trial_labels.rt * 1.01}))
 
 
 def test_the_methods_paragraph_names_each_addition(signals, coupled):
@@ -203,7 +207,11 @@ def test_sharing_and_contrasts_refuse_a_richer_model(signals):
     ("text", "column", "section"),
     [
         ('[[signals]]\nname = "rt"\nkind = "gamma"', "rt_slope_mean", "States and signals"),
-        ('states = "per_choice"\n[coupling]', "noise_correlation_sd_choice 0_from_choice 1", "Coupling"),
+        (
+            'states = "per_choice"\n[coupling]',
+            "noise_correlation_sd_choice 0_from_choice 1",
+            "Coupling",
+        ),
     ],
 )
 def test_the_command_line_from_simulation_to_report(text, column, section, tmp_path, monkeypatch):
@@ -216,6 +224,6 @@ def test_the_command_line_from_simulation_to_report(text, column, section, tmp_p
         "plot fits.h5 -o figure.svg",
         "report fits.h5 -o report.html",
     ):
-        assert not main(command.split())
+        assert not run(command.split())
     assert np.isfinite(pd.read_csv("table.csv")[column]).all()
     assert f">{section}<" in Path("report.html").read_text(encoding="utf-8")

@@ -19,7 +19,7 @@ from fastvb.answers.selection import Fitted, chosen, positions, read, runs
 from fastvb.cohorts.groups import Groups, label_name, label_values, trial_totals
 from fastvb.cohorts.models import slope_gap
 from fastvb.data import MISSED, Dataset
-from fastvb.errors import DataError
+from fastvb.errors import DataError, ModelError
 from fastvb.priors import Gamma, mean_and_sd
 from fastvb.results import Arrays
 
@@ -60,6 +60,11 @@ def contrast(fits: Fitted, by: str, subject: str | None, baseline: Any) -> Contr
     fits.settings.need_structured("A contrast")
     if fits.model.states != "scalar":
         raise DataError(f"A contrast needs one state, and these are {fits.model.states!r}.")
+    if not fits.model.is_plain:
+        raise ModelError(
+            "A contrast covers only the plain model. Fit that, or take each subject's estimates "
+            "from the summary."
+        )
     correct_choices(fits, np.zeros(1, np.int64))
     data = fits.source.labelled()
     by, subject = label_name(data, by), label_name(data, subject or fits.settings.pool or "subject")

@@ -15,8 +15,8 @@ from fastvb.inference.columns import gather_columns
 from fastvb.inference.limits import check_memory
 from fastvb.io.arrays import read_columns
 from fastvb.model import Model
-from fastvb.results import Arrays
 from fastvb.priors import mean_and_sd
+from fastvb.results import Arrays
 from fastvb.settings import MAX_SEED
 
 

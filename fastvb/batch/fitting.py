@@ -8,7 +8,7 @@ from typing import Any
 
 from fastvb.batch.checking import checked_source
 from fastvb.batch.running import Job, Runner
-from fastvb.cohorts.models import with_cohort_defaults
+from fastvb.cohorts.models import check_covered, with_cohort_defaults
 from fastvb.errors import ModelError, suggest
 from fastvb.fits import Fits, load
 from fastvb.io.checks import numbered
@@ -62,7 +62,10 @@ def fit(
     inputs, scratch = input_paths(data) + model_paths(model), None
     if output is not None:
         scratch = checked_hdf5_output(output, KIND, inputs).parent
-    with open_input(data, table_options, scratch, runner.say, before_data(model)) as source:
+    outline = before_data(model)
+    if settings.group_labels:
+        check_covered(outline)
+    with open_input(data, table_options, scratch, runner.say, outline) as source:
         shared = partial(with_cohort_defaults, correct_known="correct" in source.columns)
         model = as_model(
             model, len(source.choice_labels), shared if settings.group_labels else dict

@@ -56,7 +56,7 @@ def shared_job(
         )
         return partial(_finish, piece, settings, start, own, unsettled[own])
 
-    fields = result_fields(settings, "correct" in source.columns)
+    fields = result_fields(settings, "correct" in source.columns, model)
     return Job(fits_layout(source, model, settings, fields, records), task), records
 
 

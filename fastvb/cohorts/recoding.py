@@ -52,7 +52,7 @@ def restored(arrays: Arrays, data: Dataset, settings: Settings) -> Arrays:
     arrays = arrays | {"log_evidence": arrays["log_evidence"] + errors}
     if settings.draws:
         arrays["draws/log_likelihood"] = arrays["draws/log_likelihood"] + errors[:, None]
-    for path, field in result_fields(settings, True).items():
+    for path, field in result_fields(settings, True, Model(choices=2)).items():
         if "choice" not in field.axes or path not in arrays:
             continue
         wrong, own, parts = arrays[path][..., [WRONG]], arrays[path][..., [RIGHT]], path.split("/")

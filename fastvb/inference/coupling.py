@@ -12,7 +12,8 @@ def noise_correlation(noise: NDArray[Any]) -> NDArray[np.float64]:
     """Of (I + noise) z, for matrices on the last two axes."""
     mixing = np.eye(size := noise.shape[-1]) + noise
     mixing /= np.linalg.norm(mixing, axis=-1, keepdims=True)
-    return np.where(np.eye(size, dtype=bool), 1.0, mixing @ mixing.swapaxes(-1, -2))
+    # The diagonal is exactly 1, except for a failed fit's NaN.
+    return np.where(np.eye(size, dtype=bool), 1 + 0 * noise, mixing @ mixing.swapaxes(-1, -2))
 
 
 def correlation_statistics(noise: NDArray[Any], shares: NDArray[Any]) -> Arrays:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from fastvb.data import Dataset
 from fastvb.errors import DataError
 from fastvb.inference import marginals, smith_brown, structured
+from fastvb.inference.coupling import correlation_statistics
 from fastvb.inference.limits import check_method
 from fastvb.inference.options import pack_options
 from fastvb.inference.packing import (
@@ -18,6 +19,7 @@ from fastvb.inference.packing import (
 )
 from fastvb.inference.threads import run_parallel
 from fastvb.kernels import layout
+from fastvb.kernels.lanes import WIDTH
 from fastvb.kernels.meanfield.fit import fit_meanfield
 from fastvb.kernels.smith_brown import fit_smith_brown
 from fastvb.model import Model
@@ -73,6 +75,8 @@ def fit_arrays(
     prior = marginals.prior_moments(priors, sequences)
     _finish(out, sequences, prior, options, closed_form=settings.method == "meanfield")
     named = _name(out, model, marginals.movement(out.quantities, prior), settings.draws > 0)
+    if given and model.coupling:
+        named |= _coupling(given, model, options, np.isnan(named["precision/mean"]))
     if settings.method == "em" and options.per_trial:
         named |= smith_brown.curves(out, sequences, options)
     fields = result_fields(settings, data.correct is not None, model)
@@ -141,6 +145,18 @@ def _finish(
         exact = out.quantities[:, unobserved]
         marginals.complete_marginals(exact, parameters, options.tails, data.extras)
         out.quantities[:, unobserved, :parameters] = exact[..., :parameters]
+
+
+def _coupling(
+    given: structured.Given, model: Model, options: layout.Options, failed: NDArray[np.bool_]
+) -> Arrays:
+    thetas = given.sample.thetas
+    vectors = thetas.reshape(*thetas.shape[:2], -1, WIDTH).swapaxes(2, 3)
+    noise = vectors.take(structure_of(model).rows["noise_matrix"], axis=-1)
+    noise = noise.reshape(len(noise), -1, *noise.shape[-2:])[given.group]
+    noise[failed] = np.nan
+    statistics = correlation_statistics(noise, options.tails[:, 2:])
+    return {f"noise_correlation/{name}": each for name, each in statistics.items()}
 
 
 def _name(out: layout.Outputs, model: Model, movement: Arrays, drawn: bool) -> Arrays:

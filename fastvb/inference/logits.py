@@ -24,7 +24,7 @@ def logits_at(
     columns = gather_columns(data, model)
     correct = np.full(len(rows), UNKNOWN) if data.correct is None else data.correct[owner]
     weights = {
-        row: parameters[name][(..., *place)]
+        int(row): parameters[name][(..., *place)]
         for name, own in built.rows.items()
         for place, row in np.ndenumerate(own)
     }

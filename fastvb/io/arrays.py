@@ -58,7 +58,7 @@ def read_columns(columns: Any, offsets: NDArray[np.int64]) -> dict[str, NDArray[
         raise DataError("columns must map each name to its values, as in {'reward': rewards}.")
     lengths, flat = np.diff(offsets), {}
     for name, given in columns.items():
-        nested = np.iterable(given) and len(given) and np.ndim(next(iter(given))) > 0
+        nested = np.iterable(given) and np.ndim(next(iter(given), 0)) > 0
         rows = [np.asarray(row) for row in (given if nested else [given])]
         shapes = [row.shape for row in rows]
         if not nested and (lengths == rows[0].size).all():

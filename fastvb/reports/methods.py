@@ -122,7 +122,7 @@ def _additions(model: Model) -> Iterator[str]:
         yield (
             f"The states were coupled: retention was a matrix, with diagonal entries "
             f"{_prior(coupling.own)} and others {_prior(coupling.between)}, and the noise was "
-            f"mixed by a symmetric matrix with diagonal 1 and other entries {_prior(coupling.noise)}."
+            f"mixed by a symmetric matrix with diagonal 1 and others {_prior(coupling.noise)}."
         )
     if model.days:
         yield (

@@ -59,4 +59,9 @@ def weighted_paths(choices, initial, retention, mixings, logits_of, paths=100_00
         ahead.append(weights @ curves[k] / weights.sum())
         weights = weights * (curves[k][:, choice] if choice >= 0 else 1)
     shares = weights / weights.sum()
-    return np.log(weights.mean()), np.array(ahead), shares @ np.array(curves), shares @ np.array(states)
+    return (
+        np.log(weights.mean()),
+        np.array(ahead),
+        shares @ np.array(curves),
+        shares @ np.array(states),
+    )
