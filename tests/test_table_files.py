@@ -2,12 +2,14 @@
 
 import gzip
 import importlib.util
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.io import savemat
 from table_support import OPTIONS, assert_same, read, refusal, sequences, trial_table
 
 FRAME = trial_table()
@@ -169,6 +171,27 @@ def test_wide_tables(saved, text, options):
 )
 def test_ambiguous_wide_tables(saved, text, message):
     assert message in refusal(saved(text), wide=True)
+
+
+def test_a_note_under_a_wide_table_is_not_a_session(saved):
+    path = saved("rat,t1,t2\na,0,1\nb,NA,NA\n\nScored by video,,\n")
+    options = {"wide": True, "session": "rat"}
+    assert "line 5: a row with no trials" in refusal(path, **options)
+    assert sequences(read(path, empty_rows="skip", **options)) == [["0", "1"], [None]]
+    assert sequences(read(path, empty_rows="missed", **options)) == [["0", "1"], [None], [None]]
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "mat", "xlsx"])
+def test_packed_files_are_sized_before_they_are_read(tmp_path, monkeypatch, suffix):
+    path, choices = tmp_path / f"a.{suffix}", np.arange(20_000.0) % 2
+    if suffix == "parquet":
+        pd.DataFrame({"choice": choices}).to_parquet(path)
+    elif suffix == "mat":
+        savemat(path, {"first": 1, "rat": {"choice": choices}}, do_compression=True)
+    else:
+        pd.DataFrame(index=[0], columns=["choice"]).to_excel(path, startrow=198, startcol=98)
+    monkeypatch.setattr("fastvb.io.tables.table.MAX_VALUES", 19_999)
+    assert re.search(r"holds 20,0\d\d values", refusal(path))
 
 
 @settings(derandomize=True, max_examples=40, deadline=None, database=None)

@@ -1,6 +1,8 @@
 """Choosing a reader by a file's suffix."""
 
 import importlib.util
+import re
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,8 +14,10 @@ from fastvb.io.tables.hdf5 import read_hdf5
 from fastvb.io.tables.header import from_rows, named_row
 from fastvb.io.tables.matlab import read_matlab
 from fastvb.io.tables.options import TableOptions
-from fastvb.io.tables.table import Table, matches
+from fastvb.io.tables.table import Table, check_size, matches
 from fastvb.io.tables.text import read_text
+
+LAST_CELL = re.compile(r'dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
 
 
 def load(source: Any, name: str, options: TableOptions) -> Table:
@@ -47,10 +51,29 @@ def _from_frame(frame: pd.DataFrame, name: str) -> Table:
 
 
 def _read_parquet(path: Path, name: str, options: TableOptions) -> Table:
+    from pyarrow.parquet import read_metadata
+
+    declared = read_metadata(path)
+    check_size(name, declared.num_rows * declared.num_columns)
     return _from_frame(pd.read_parquet(path), name)
 
 
+def _check_workbook(path: Path, name: str) -> None:
+    """The reader fills in a sheet up to its furthest cell, and aborts if memory runs out."""
+    with zipfile.ZipFile(path) as archive:
+        check_size(name, sum(part.file_size for part in archive.infolist()) // 8)
+        for part in archive.namelist():
+            with archive.open(part) as file:
+                corner = LAST_CELL.search(file.read(4096).decode("latin-1"))
+            if corner:
+                columns = sum((ord(c) - 64) * 26**i for i, c in enumerate(corner[1][::-1]))
+                where = f"{name}, with a sheet that reaches cell {corner[1]}{corner[2]},"
+                check_size(where, columns * int(corner[2]))
+
+
 def _read_workbook(path: Path, name: str, options: TableOptions) -> Table:
+    if path.suffix.lower() != ".xls":  # which is not packed, and has small sheets
+        _check_workbook(path, name)
     with pd.ExcelFile(path, engine="calamine") as book:
         sheets = [str(sheet) for sheet in book.sheet_names]
         if (asked := options.sheet) is not None:

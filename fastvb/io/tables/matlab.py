@@ -1,6 +1,8 @@
 """MATLAB files, old and v7.3."""
 
+import struct
 import warnings
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from posixpath import join
@@ -13,8 +15,9 @@ from fastvb.errors import DataError
 from fastvb.io.tables.arrays import Stored, from_arrays
 from fastvb.io.tables.hdf5 import check_whole_file
 from fastvb.io.tables.options import TableOptions
-from fastvb.io.tables.table import Table
+from fastvb.io.tables.table import Table, check_size
 
+COMPRESSED = 15  # a variable's type code
 OBJECTS = (
     "MATLAB's table, string and categorical classes cannot be read: save a table with writetable, "
     "and the others with cellstr."
@@ -26,6 +29,8 @@ def read_matlab(path: Path, name: str, options: TableOptions) -> Table:
 
     if h5py.is_hdf5(path):
         check_whole_file(path)
+    else:
+        check_size(name, _unpacked_bytes(path) // 8)
     with warnings.catch_warnings(record=True) as unsupported:
         warnings.simplefilter("always", UserWarning)
         variables = {key: each for key, each in read_mat(path).items() if key[0] not in "_#"}
@@ -35,6 +40,21 @@ def read_matlab(path: Path, name: str, options: TableOptions) -> Table:
         if any(warning.category is UserWarning for warning in unsupported):
             raise DataError(f"{error} {OBJECTS}") from None
         raise
+
+
+def _unpacked_bytes(path: Path) -> int:
+    """From the variables' tags; SciPy's whosmat sees neither into structs nor past objects."""
+    total = path.stat().st_size
+    with path.open("rb") as file:
+        layout = {b"IM": "<II", b"MI": ">II"}.get(file.read(128)[126:])  # version 4 has no mark
+        while layout and len(tag := file.read(8)) == 8:
+            kind, size = struct.unpack(layout, tag)
+            end = file.tell() + size
+            if kind == COMPRESSED:
+                inner = zlib.decompressobj().decompress(file.read(1024), 8)
+                total += struct.unpack(layout, inner)[1] - size
+            file.seek(end)
+    return total
 
 
 def _arrays(path: str, value: Any) -> Iterator[tuple[str, Stored]]:

@@ -25,6 +25,8 @@ def lengthened(table: Table, options: TableOptions) -> Table:
     if not options.choices:
         _refuse_names_as_trials(table, codes)
     lengths = unpadded(codes >= 0)
+    if table.typed:
+        lengths[_notes(table, cells, options)] = 0
     rows, within = spread(lengths)
     frame = table.frame.iloc[rows, label_columns].copy()
     frame[options.choice_column] = pd.Categorical.from_codes(codes[rows, within], pd.Index(values))
@@ -72,6 +74,19 @@ def _columns(table: Table, options: TableOptions) -> tuple[list[int], list[int]]
 def _describes(heading: str, headings: list[str], named: list[str]) -> bool:
     unnumbered = not NUMBERED.fullmatch(heading) and headings.count(heading) == 1
     return unnumbered or heading in named
+
+
+def _notes(table: Table, cells: NDArray[np.object_], options: TableOptions) -> Integers:
+    """The rows to leave out: with nothing under the trials' headings, one may be a footnote."""
+    rows = np.flatnonzero((cells == "").all(axis=1) & (options.empty_rows != "missed"))
+    if len(rows) == len(cells):
+        raise DataError(f"{table.name} holds no trials.")
+    if len(rows) and options.empty_rows is None:
+        raise DataError(
+            f"{table.place(rows)}: a row with no trials could be a note or a session with no "
+            "response. Leave it out with --empty-rows skip, or keep it with --empty-rows missed."
+        )
+    return rows
 
 
 def _refuse_names_as_trials(table: Table, codes: Integers) -> None:
