@@ -53,6 +53,11 @@ class Settings:
             ("draws", 0, MAX_DRAWS),
         ):
             object.__setattr__(self, name, whole_number(name, getattr(self, name), first, last))
+        if self.start != "free" and self.method != "em":
+            raise ModelError(
+                f"start is for the method em, and not {self.method}. To start at even odds, fix "
+                "initial = 0 and intercept = 0 in the model."
+            )
         if self.moment_draws % 2:
             raise ModelError(f"moment_draws is {self.moment_draws}; antithetic pairs need it even.")
         ranges = [("level", 0.01, 0.999), ("effort", 0.25, 100.0)]

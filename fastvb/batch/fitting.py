@@ -112,8 +112,12 @@ def _note_counting(source: Source, runner: Runner) -> None:
     count = len(source.choice_labels)
     if count < 3 or source.choice_labels != numbered(count):
         return
-    if not any((values == 0).any() for _, values in blocks(source.columns["choices"])):
-        runner.say(
-            f"Fitting {count} choices, though choice 0 is never made. Choices count from 0: if "
-            "these count from 1, subtract 1."
-        )
+    suspects, correct = {0: "these count"}, source.columns.get("correct")
+    if correct is not None and correct[:].max() == count - 1:
+        suspects[count - 1] = "the correct choice counts"
+    for choice, what in suspects.items():
+        if not any((values == choice).any() for _, values in blocks(source.columns["choices"])):
+            runner.say(
+                f"Fitting {count} choices, though choice {choice} is never made. Choices count "
+                f"from 0: if {what} from 1, subtract 1."
+            )

@@ -7,11 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fastvb.errors import OutputError
 from fastvb.io.outputs import PathLike, replacing
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".mat", ".gz", ".tsv")
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _NUMBER = re.compile(r"[+-]\d*\.?\d+")
 
@@ -20,6 +22,8 @@ def write_csv(
     parts: Iterable["pd.DataFrame"], path: PathLike, inputs: Iterable[Path], marks: Collection[str]
 ) -> None:
     """Write the parts as one table. It replaces only a table that has all the columns `marks`."""
+    if Path(path).suffix.lower() in _NOT_CSV:
+        raise OutputError(f"{path} would hold CSV, despite its suffix; end its name with .csv.")
     with (
         replacing(path, inputs, partial(has_columns, marks=marks)) as draft,
         draft.open("w", encoding="utf-8", newline="") as file,

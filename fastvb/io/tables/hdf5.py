@@ -26,6 +26,8 @@ def read_hdf5(path: Path, name: str, options: TableOptions) -> Table:
     with open_hdf5(path) as file:
         if "nwb_version" in file.attrs or path.suffix.lower() == ".nwb":
             return from_arrays(name, _nwb_trials(file, name, options), options, first=0)
+        if not options.variable:
+            _refuse_flat_layout(file, name)
         tree: Tree = {}
         for where, node in _nodes(file, (options.variable or "").strip("/")):
             if isinstance(node, h5py.Dataset):
@@ -41,6 +43,19 @@ def check_whole_file(path: Path) -> None:
         for dataset in datasets:
             check_storage(dataset)
         check_size(str(path), sum(dataset.size or 0 for dataset in datasets))
+
+
+def _refuse_flat_layout(file: h5py.File, name: str) -> None:
+    """A table has no offsets, so these sequences would be read end to end as one."""
+    choices, offsets = member(file, "choices"), member(file, "offsets")
+    if not isinstance(choices, h5py.Dataset) or not isinstance(offsets, h5py.Dataset):
+        return
+    if _read(offsets).ravel()[-1:].tolist() == [choices.size]:
+        raise DataError(
+            f"{name} is already split into sequences by /offsets, so it is not read as a table. "
+            "Leave out table options such as --choice and --missing; store a missed trial as -1, "
+            "and give --correct as a number."
+        )
 
 
 def _nwb_trials(file: h5py.File, name: str, options: TableOptions) -> Tree:
