@@ -6,13 +6,13 @@ The table is FOLDER/data/association_3choice.csv (AnneCollins/WMH; MIT, © 2024 
 """
 
 import argparse
-import os
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from outside_data import data_file
 
 import fastvb
 from fastvb.io.tables import TableOptions, describe, read_tables
@@ -48,9 +48,7 @@ def main() -> None:
     parser.add_argument("-o", "--output", type=Path, help="keep the HDF5 input here")
     parser.add_argument("--threads", type=int)
     arguments = parser.parse_args()
-    if not (folder := os.environ.get("FASTVB_SHARED")):
-        parser.error("set FASTVB_SHARED to the folder that holds data/association_3choice.csv")
-    data = read_tables(Path(folder) / "data" / "association_3choice.csv", OPTIONS)
+    data = read_tables(data_file("association_3choice.csv"), OPTIONS)
     print(f"Data of Collins & Frank (2012).\n{describe(data)}\n")
     with tempfile.TemporaryDirectory() as scratch:
         path = arguments.output or Path(scratch) / "association.h5"

@@ -38,10 +38,10 @@ def scores(truth, mean, lower, upper, offsets, bounded=False):
     return found | {"coverage_mcse": max(found["coverage_mcse"], least)}
 
 
-def recovery(data, fits):
+def recovery(data, fits, names=QUANTITIES):
     """`scores` for each quantity that is not fixed. Flagged sessions are counted in."""
     found = {}
-    for name in QUANTITIES:
+    for name in names:
         truth = data.truth[name]
         values = [truth, *(fits.arrays[f"{name}/{each}"][:] for each in ("mean", "lower", "upper"))]
         offsets = data.offsets if name in ("probability", "state") else np.arange(len(data) + 1)
@@ -51,9 +51,9 @@ def recovery(data, fits):
     return found
 
 
-def is_calibrated(found):
+def is_calibrated(found, target=COVERAGE):
     slack = ALLOWANCE * found["coverage_mcse"]
-    return COVERAGE[0] - slack <= found["coverage"] <= COVERAGE[1] + slack
+    return target[0] - slack <= found["coverage"] <= target[1] + slack
 
 
 def nuts_errors(path, **options):
