@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from streaming import best
+from measuring import best
 
 import fastvb
 from fastvb.io.tables import TableOptions, read_tables

@@ -38,7 +38,8 @@ def _starts(suite: Suite, method: str) -> Iterator[Record]:
     with tempfile.TemporaryDirectory() as folder, pinned(1):
         data, model = Path(folder, "data.h5"), Path(folder, "model.toml")
         model.write_text(
-            "reference = 2\nprecision = { shape = 3, rate = 0.2 }\nslope = { mean = 1, sd = 1 }"
+            "reference = 2\nprecision = { shape = 3, rate = 0.2 }\nslope = { mean = 1, sd = 1 }\n"
+            "intercept = { mean = 0, sd = 1 }\ninitial = { mean = 0, sd = 1 }"
         )
         fastvb.simulate(model, sessions=20, trials=200, seed=SEED, output=data, progress=False)
         words: list[Any] = ["fit", data, "-o", Path(folder, "fits.h5"), "--model", model]

@@ -17,6 +17,7 @@ def measure(suite: Suite) -> list[Record]:
         ("streaming.py", *streamed, "--scale", scale, "--method", "structured"),
         ("streaming.py", "memory", "--scale", scale / 10),
         ("study.py", "--scale", scale / 10),
+        ("cohorts.py", "--scale", scale / 5),
     ):
         words = list(map(str, options))
         said = subprocess.check_output([sys.executable, Path(__file__).with_name(script), *words])

@@ -5,7 +5,7 @@
 headline  the speed targets
 peers     error against time for every peer; the plot goes beside the JSON file
 breadth   every feature and many shapes, with peak memory
-large     the separate benchmarks of reading, streaming and studies
+large     the separate benchmarks of reading, streaming, studies and cohorts
 
 Run it on an idle machine. `pip install ".[bench]"` brings the peers; a missing one is skipped.
 Only ratios from one run count. bench/compare.py compares two result files.

@@ -50,7 +50,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         for method in [arguments.method] if arguments.method else REPLICATES:
-            replicates = int(REPLICATES[method] * arguments.scale)
+            replicates = max(10, int(REPLICATES[method] * arguments.scale))
             speed(Path(folder, "speed"), method, replicates, arguments.threads)
         for replicates in MEMORY_REPLICATES:
             memory(Path(folder), int(replicates * arguments.scale))
