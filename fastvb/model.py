@@ -114,7 +114,7 @@ def _checked(model: Model) -> dict[str, Any]:
         raise ModelError(f"Unknown states {model.states!r}. {suggest(str(model.states), STATES)}")
     slope, correct_slope = model.slope, model.correct_slope
     if model.states != "scalar":
-        if slope not in (None, 1) or correct_slope is not None:
+        if not (slope is None or np.array_equal(slope, 1)) or correct_slope is not None:
             raise ModelError(f"With states = {model.states!r} every slope is 1; leave slopes out.")
         slope = 1.0
     elif slope is None:

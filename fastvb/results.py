@@ -32,7 +32,7 @@ STATUS_MEANINGS = {
     Status.OK: "a sound fit",
     Status.NO_DATA: "no trial was observed, so this is the prior",
     Status.NOT_CONVERGED: "the iterations did not settle",
-    Status.UNRELIABLE: "too few effective draws, even with more effort",
+    Status.UNRELIABLE: "too few effective draws even with more effort, or too vague a prior",
     Status.FAILED: "the arithmetic overflowed, so there are no estimates",
     Status.STARTED_AT_CHANCE: "the free start diverged, so the curve starts at chance",
     Status.NOT_RUN: "the fit was not run",

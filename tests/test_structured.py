@@ -202,3 +202,19 @@ def test_no_trial_has_a_say_in_its_own_or_an_earlier_prediction(trial):
     )
     differs = (one != other).any(axis=1)
     np.testing.assert_array_equal(np.flatnonzero(differs), np.arange(trial + 1, 40))
+
+
+def test_a_few_explosive_paths_do_not_derail_the_states_interval():
+    model = Model(choices=3, retention=Normal(1.0, 0.1), drift=Normal(0, 0.3))
+    fit = fastvb.fit([0, 1, 2, 0, 0] + [-1] * 150, model, draws=384)[0]
+    assert (fit.state.sd[-1] > 100 * np.median(np.abs(fit.draws.state[-1]))).all()
+    inside = (fit.state.lower[:, None] <= fit.draws.state) & (
+        fit.draws.state <= fit.state.upper[:, None]
+    )
+    assert 0.88 < inside.mean(axis=1).min() <= inside.mean(axis=1).max() < 0.995
+
+
+def test_a_prior_too_vague_to_search_is_flagged():
+    assert fastvb.fit([0, 1, 0], Model(slope=Normal(0, 1000))).status[0] == Status.UNRELIABLE
+    rescaled = Model(slope=Normal(0, 1000), initial=Normal(0, 0.001), precision=1e6)
+    assert fastvb.fit([0, 1, 0], rescaled).status[0] == Status.OK

@@ -1,5 +1,6 @@
 """The structured method's stages: draw each group's parameters, then each sequence's paths."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from fastvb.kernels.structured.importance import sample_by_importance
 from fastvb.kernels.structured.pool import QUARTERS, Sample
 from fastvb.results import Status
 
+VAGUEST_LOGITS = 50.0  # prior sd
 MOST_FOR_IMPORTANCE = 21  # learned parameters; with more, the chains are quicker and safer
 
 
@@ -78,6 +80,14 @@ def draw_groups(
     )
 
 
+def _too_vague(priors: layout.Priors, extras: int) -> bool:
+    """Whether the logits' prior is so wide that the samplers can miss the main mode unawares."""
+    means, sds = priors.table[0, : priors.table.shape[1] - extras, :2].T
+    state_sd = math.sqrt(sds[layout.INITIAL] ** 2 + math.exp(-means[layout.PRECISION]))
+    pairs = sds[layout.SLOPES :].reshape(-1, 2)
+    return bool((pairs * [state_sd, 1]).max() > VAGUEST_LOGITS)
+
+
 def complete_sequences(
     data: layout.Sequences,
     priors: layout.Priors,
@@ -94,5 +104,6 @@ def complete_sequences(
     out.scores[layout.LOG_EVIDENCE] /= sizes[group]
     out.scores[layout.LOG_EVIDENCE_ERROR] /= np.sqrt(sizes[group])
     effective, sound = out.scores[layout.EFFECTIVE_DRAWS], out.status == Status.OK
-    out.status[sound & ~(effective >= options.effective_draws / 2)] = Status.UNRELIABLE
+    doubtful = ~(effective >= options.effective_draws / 2) | _too_vague(priors, data.extras)
+    out.status[sound & doubtful] = Status.UNRELIABLE
     out.status[sound & empty[group]] = Status.NO_DATA

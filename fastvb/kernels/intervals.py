@@ -9,7 +9,7 @@ from fastvb.kernels.elementary import rough_exp2
 from fastvb.kernels.lanes import WIDTH, Array, largest, spread, total, where
 from fastvb.kernels.layout import LOWER, MEAN, SD, UPPER, Options
 
-_MAX_PASSES = 40
+_MAX_PASSES = 80
 _VANISHING = 1e-33  # the softmax stops a little below this, so such a lower end is really 0
 
 
@@ -59,7 +59,7 @@ def _quantile(
         if quick and abs(excess) <= min(1 + 0.01 * tail, tail / 2) and high - low > 0.05 * sd:
             return min(max(guess, low), high)
         low, high = (low, value) if excess > 0 else (value, high)
-        if abs(excess) <= 0.5 or not high - low > (1e-3 if quick else 1e-7) * sd:
+        if abs(excess) <= 0.5 or not high - low > (1e-3 * sd if quick else 2e-7 * abs(value)):
             break
         gain *= 1.5
         value = guess if math.isinf(high - low) else (low + high) / 2

@@ -59,6 +59,7 @@ def complete_sequence(
     run_filter(work, many[0], index, trials, True)
     sweeps = sweeps_needed(work, track)
     sets, kept = len(many) // QUARTERS * (2 if sweeps else 1), padded(out.drawn.shape[1]) // WIDTH
+    sweeps += int(math.log(max(options.effort, 1.0)) * 1.5)  # so the remaining bias falls too
     count = PATHS_PER_SET * sets
     paths, scratch = new_lanes(count + 2, (trials + 1) * size), new_lanes(4, trials + 1)
     sums, ends = np.zeros((3, trials * size)), new_lanes(2, count)

@@ -1,4 +1,4 @@
-"""Adaptive importance sampling of the parameters: the quick route, for up to a dozen or so."""
+"""Adaptive importance sampling of the parameters: the quick route, for up to about twenty."""
 
 import math
 

@@ -13,6 +13,7 @@ from fastvb.kernels.layout import (
     LOWER,
     MEAN,
     PRECISION,
+    SD,
     UPPER,
     Options,
     Outputs,
@@ -89,6 +90,9 @@ def _summarise_trial(
                 summary[UPPER],
             )
         else:
+            level = tails[i, 0, 3] - tails[i, 0, 2]
+            if not summary[UPPER] - summary[LOWER] > 2.5 * level * summary[SD]:
+                summarise(draws[i], tails[i], False, False, summary)  # a few paths exploded
             for statistic in range(4):
                 out.state[statistic, row * size + i - count] = summary[statistic]
 
