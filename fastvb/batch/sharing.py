@@ -45,6 +45,8 @@ def shared_job(
         pooling = pool(cohort, settings, runner.threads)
         cohort, unsettled = pooling.cohort, pooling.unsettled
         records = pooling.records(settings.level)
+        if unsettled.any():
+            runner.say("A population did not settle, so its fits are flagged. Try --effort 4.")
     sample = _draw_groups(cohort, settings, runner)
     if settings.pool:
         sample = pooling.with_whole_evidence(sample)

@@ -23,6 +23,7 @@ from fastvb.cohorts.gaussians import (
 from fastvb.cohorts.population import evaluate, mean_given
 
 _REACH = 1.2  # of the proposal for the means, over their posterior under the sites
+_EDGE = 4.5  # in the same units; the banks end there, and extrapolating would raise false modes
 _SMOOTHING = 0.25  # the least sd that a bank resolves, as a share of the mean's uncertainty
 _FEWEST, _ENOUGH, _MOST_ROUNDS = 30, 0.15, 5  # effective draws: a number, and a share
 _ROWS = 64  # draws in a matrix product: few enough that BLAS stays on this thread
@@ -67,6 +68,7 @@ def corrected(sites: Gaussians, search: Gaussians, bank: Bank, draws: int) -> Po
         logs -= log_proposal + ((steps**2).sum(axis=1) + size * math.log(2 * math.pi)) / 2
         least = _SMOOTHING**2 * spread.diagonal(0, 1, 2)
         logs += _log_residuals(bank, mean, np.maximum(sd**2, least))
+        logs[(steps**2).sum(axis=1) > _EDGE**2] = -1e30
         if (effective := effective_size(weights_of(logs))) > _ENOUGH * draws:
             break
         proposal = refitted(proposal, points, logs)

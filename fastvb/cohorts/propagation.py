@@ -144,7 +144,8 @@ def _design(size: int, count: int, spread: float) -> tuple[Floats, Floats]:
     up over many weakly informative subjects.
     """
     half = spread * ndtri(even_points(count // 2, size)).T
-    steps = np.hstack([half, -half])
+    # Neighbours share a vector, and so the filter's choice of quadrature: its error then cancels.
+    steps = np.stack([half, -half], axis=-1).reshape(size, count)
     weights = weights_of((steps**2).sum(axis=0) * (spread**-2 - 1) / 2)
     factor = np.linalg.cholesky((steps * weights) @ steps.T)
     return np.linalg.solve(factor, steps), np.log(weights * count)

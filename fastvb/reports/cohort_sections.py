@@ -75,5 +75,7 @@ def add_contrasts(
     page.text(
         "Accuracy is the mean P(correct) over the trials that everyone reached. The crossing trial "
         "is the first from which it stays above chance. The logit drift is the expected first "
-        "step in the log odds of the correct choice, and the logit step the sd of a step."
+        "step in the log odds of the correct choice, and the logit step the sd of a step. Where "
+        "one subject's data say little about a parameter, its estimates stay near the prior and "
+        "their difference is distorted; the populations of a pooled fit then say more."
     )
