@@ -13,6 +13,7 @@ import fastvb
 from fastvb import Coupling, Covariate, DataError, Days, Model, ModelError, Signal, Stimuli
 from fastvb.cli.main import run
 from fastvb.reports.methods import methods_paragraph
+from fastvb.reports.style import new_figure
 from fastvb.studies.study_file import read_study
 
 TONE, RT = Covariate("tone"), Signal("rt", "lognormal", deadline=3.0)
@@ -150,6 +151,12 @@ def test_only_fits_that_observe_the_same_signals_compare(signals):
             fastvb.compare(signals, rival)
     with pytest.raises(DataError, match="different data"):
         fastvb.compare(signals, other({"rt": signals.trial_labels.rt * 1.01}))
+
+
+def test_each_stimulus_is_drawn_over_its_own_trials(coupled):
+    line = fastvb.plot_probability(coupled, 1, new_figure()[1][0, 0]).lines[1]
+    np.testing.assert_array_equal(line.get_xdata(), np.arange(2, 21, 2))
+    np.testing.assert_array_equal(line.get_ydata(), coupled[1].probability.mean[1::2, 1])
 
 
 def test_the_methods_paragraph_names_each_addition(signals, coupled):

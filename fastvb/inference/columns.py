@@ -56,6 +56,10 @@ def usual_design(model: Model, place: NDArray[np.int64]) -> dict[str, NDArray[An
     return columns
 
 
+def is_stimulus(values: NDArray[Any], label: str | float) -> NDArray[np.bool_]:
+    return values == label if values.dtype.kind in "iuf" else values.astype(str) == str(label)
+
+
 def gather_columns(data: Dataset, model: Model, first: int = 0) -> NDArray[np.float32]:
     """(trials, columns), in the order of `Structure.columns`. `first` places a refusal."""
     if model.is_plain:
@@ -82,9 +86,7 @@ def gather_columns(data: Dataset, model: Model, first: int = 0) -> NDArray[np.fl
     for column, (name, use) in zip(matrix.T[NEW_DAY + 1 :], uses, strict=True):
         values = np.asarray(data.trial_labels[name])
         if use is not None and not isinstance(use, Signal):  # a stimulus's label
-            column[:] = matches = (
-                values == use if values.dtype.kind in "iuf" else values.astype(str) == str(use)
-            )
+            column[:] = matches = is_stimulus(values, use)
             shown |= matches
             continue
         if values.dtype.kind not in "biuf":

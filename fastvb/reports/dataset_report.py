@@ -208,10 +208,11 @@ def _to_look_at(page: Page, fits: Fits) -> None:
         drawn = list(reasons)[:_DRAWN]
         figure, panels = new_panels(len(drawn), 3, panel=(3.6, 2.6))
         for sequence, axes in zip(drawn, panels, strict=True):
-            plot_probability(fits, sequence, axes, legend=False)
+            plot_probability(fits, sequence, axes, legend=bool(fits.model.stimuli))
             axes.set_title(f"sequence {sequence}\n{axes.get_title()}".strip(), fontsize=9)
-        choice_legend(fits, panels[-1], loc="upper left", bbox_to_anchor=(1, 1))
-        page.figure(figure, "Each choice's probability and its interval, for the first of these.")
+        if not fits.model.stimuli:
+            choice_legend(fits, panels[-1], loc="upper left", bbox_to_anchor=(1, 1))
+        page.figure(figure, "The probabilities and their intervals, for the first of these.")
 
 
 def _reasons(fits: Fits) -> dict[int, str]:

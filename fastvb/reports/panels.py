@@ -8,7 +8,9 @@ from fastvb.answers.learning import LEARNED, outcomes
 from fastvb.answers.selection import Sequences, chosen
 from fastvb.data import MISSED
 from fastvb.errors import DataError
+from fastvb.extensions import Stimuli
 from fastvb.fits import Fits
+from fastvb.inference.columns import is_stimulus
 from fastvb.reports.naming import session_names, shortened
 from fastvb.reports.style import GREY, LIGHT_GREY, colour, literal, marker
 
@@ -99,13 +101,18 @@ def _line(number: int, trials: Any) -> dict[str, Any]:
 def plot_probability(
     fits: Fits, sequence: int = 0, axes: "Axes | None" = None, legend: bool = True
 ) -> "Axes":
-    """Each choice's probability with its interval; chance is dotted, the learning trial dashed."""
+    """Each choice's probability with its interval; chance is dotted, the learning trial dashed.
+
+    With a state for each stimulus, there is a curve for each stimulus's answer instead.
+    """
     fit, trials, rows = curves(fits, sequence)
     axes, count, known = axes_or_new(axes), len(fits.choice_labels), "correct" in fits.arrays
     centre = fit.probability["median" if fits.settings.method == "em" else "mean"][rows]
     lower, upper = fit.probability.lower[rows], fit.probability.upper[rows]
-    jagged = fits.model.stimuli or any(each.on == "choice" for each in fits.model.covariates)
-    for choice in range(count):
+    jagged = any(each.on == "choice" for each in fits.model.covariates)
+    if stimuli := fits.model.stimuli:
+        _answers(axes, fits, fit, stimuli)
+    for choice in range(0 if stimuli else count):
         is_correct = known and choice == fit.correct
         if count <= _MOST_BANDS or is_correct:
             band(axes, trials, lower[:, choice], upper[:, choice], colour(choice))
@@ -119,11 +126,28 @@ def plot_probability(
             words = f"learned at trial {fit.learning_trial:,}"
         answer = literal(shortened(fits.choice_labels[fit.correct]))
         axes.set_title(f"correct: {answer}; {words}", fontsize=9)
-    axes.set(ylim=(-0.02, 1.02), ylabel="Probability")
+    axes.set(ylim=(-0.02, 1.02), ylabel="P(stimulus's answer)" if stimuli else "Probability")
     trial_axis(axes, "Trial")
-    if legend:
+    if legend and stimuli:
+        axes.legend(fontsize=7, frameon=False)
+    elif legend:
         choice_legend(fits, axes)
     return axes
+
+
+def _answers(axes: "Axes", fits: Fits, fit: Any, stimuli: Stimuli) -> None:
+    """A curve for each stimulus, over its own trials and in its state's colour."""
+    shown, statistics = fit.trial_labels[stimuli.column], ("mean", "lower", "upper")
+    for state, label in enumerate(stimuli.labels):
+        rows = np.flatnonzero(is_stimulus(shown, label))
+        if not len(rows := rows[:: 1 + len(rows) // MOST_POINTS]):
+            continue
+        answer = stimuli.answers[state] if stimuli.answers else fit.correct
+        mean, lower, upper = (fit.probability[each][rows, answer] for each in statistics)
+        look, name = len(fits.choice_labels) + state, fits.state_labels[state]
+        if len(stimuli.labels) <= _MOST_BANDS:
+            band(axes, rows + 1, lower, upper, colour(look))
+        axes.plot(rows + 1, mean, label=literal(shortened(name)), **_line(look, rows))
 
 
 def choice_legend(fits: Fits, axes: "Axes", missed: bool = False, **place: Any) -> None:
@@ -160,7 +184,7 @@ def curves(fits: Fits, sequence: int) -> tuple[Any, Any, Any]:
 
 
 def band(axes: "Axes", trials: Any, lower: Any, upper: Any, shade: str) -> None:
-    trials = trials if len(trials) > 1 else [0.9, 1.1]
+    trials = trials if len(trials) > 1 else trials[0] + np.array([-0.1, 0.1])
     axes.fill_between(trials, lower, upper, color=shade, alpha=0.18, linewidth=0)
 
 

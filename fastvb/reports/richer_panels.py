@@ -43,6 +43,9 @@ def plot_signal(
     axes.plot(trials, middle, color=colour(0))
     if signal.deadline:
         axes.axhline(signal.deadline, color=GREY, linestyle=":", linewidth=1)
+    # Where every time is censored, the band's top says only that the prior is wide.
+    if (largest := np.nanmax(values, initial=0)) > 0:
+        axes.set_ylim(-0.05 * largest, min(axes.get_ylim()[1], 1.5 * largest))
     axes.set_ylabel(literal(shortened(name)))
     trial_axis(axes, "Trial")
     return axes
