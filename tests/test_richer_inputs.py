@@ -59,13 +59,18 @@ def test_a_column_called_session_holds_the_days_if_the_model_says_so(table):
 
 
 @pytest.mark.parametrize(
-    "names", [["Wed", "Fri", "Mon"], ["2024-01-30", "2024-02-01", "2024-11-01"]]
+    "names",
+    [
+        ["Wed", "Fri", "Mon"],
+        ["30.01.2024", "01.02.2024", "02.11.2024"],
+        ["2024-01-30", "2024-02-01", "2024-11-01"],
+    ],
 )
 def test_named_days_may_have_a_file_each(table, expected, tmp_path, names):
     paths = [tmp_path / f"{name}.csv" for name in names]
     for path, (_, rows) in zip(paths, table.groupby("day"), strict=True):
         rows.assign(day=path.stem).to_csv(path, index=False)
-    given = paths if names[0] == "Wed" else paths[::-1]  # dates sort themselves
+    given = paths[::-1] if "-" in names[0] else paths  # ISO dates sort themselves
     fits = fastvb.fit(given, RICH, session="subject", threads=1)
     np.testing.assert_array_equal(fits.probability.mean, expected)
 
@@ -119,6 +124,7 @@ def test_refusals_come_before_any_output(data, table, tmp_path):
     refused(DataError, "one value a trial", columns={"rt": [1.0, 2.0]})
     refused(DataError, "on trial 24 of sequence 2", columns={"rt": np.r_[np.ones(71), 0]})
     refused(DataError, "Leave it out of --session", table, session="subject,day")
+    refused(DataError, "needs its day", columns={"day": ["Mon"] * 23 + [""]})
     wide = Model(choices=16, states="per_choice")
     refused(DataError, "GB on one thread", np.zeros(100_000, int), wide)
     with pytest.raises(ModelError, match="'rt' is not a covariate"):

@@ -79,7 +79,7 @@ def gather_columns(data: Dataset, model: Model, first: int = 0) -> NDArray[np.fl
     matrix[:, ONES] = 1
     if model.days:
         days = np.asarray(data.trial_labels[model.days.column])
-        refuse(model.days.column, days != days, "every trial needs its day")
+        refuse(model.days.column, (days != days) | (days == ""), "every trial needs its day")
         matrix[1:, NEW_DAY] = days[1:] != days[:-1]
         matrix[data.offsets[:-1][data.lengths > 0], NEW_DAY] = 0
     shown = np.zeros(len(matrix), bool)

@@ -45,7 +45,12 @@ def read(inputs: Any, options: TableOptions) -> Dataset:
     rows = sequences.order
     if len(tables) > 1 or tables[0].rows is not None:
         rows = np.concatenate([table.positions for table in tables])[rows]
-    carried = {name: _carried(trials, name)[sequences.order] for name in options.columns}
+    carried = {  # a day is a label, even one like 30.01.2024
+        name: (trials.coded(name).at() if name == options.day else _carried(trials, name))[
+            sequences.order
+        ]
+        for name in options.columns
+    }
     ours = {"row": rows} | sequences.trial_labels
     if taken := [name for name in carried if name in ours and name != options.trial]:
         raise DataError(f"{trials.name}: results use the name {taken[0]!r}; rename that column.")
