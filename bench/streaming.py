@@ -23,7 +23,7 @@ from fastvb.batch.running import PIECE_BYTES, Job, Runner, usable_cores
 from fastvb.inference.fitting import fit_arrays
 from fastvb.io.fits_file import fits_layout
 
-MODEL = Model(choices=3, reference=2, precision=Gamma(3.0, 0.2), slope=Normal(1.0, 1.0))
+MODEL = Model(choices=3, reference=2, precision=Gamma(3, 0.2), slope=Normal(1, 1), initial=Normal())
 TRIALS = 200
 SESSIONS = {"meanfield": 30_000, "structured": 3000}
 

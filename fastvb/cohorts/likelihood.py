@@ -1,31 +1,13 @@
 """Each group's log-likelihood at given parameter vectors, with its states integrated out."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.inference.threads import run_parallel
-from fastvb.kernels.compiling import routine
-from fastvb.kernels.lanes import WIDTH, Array, as_lanes
+from fastvb.kernels.lanes import WIDTH, Array
 from fastvb.kernels.layout import Priors, Sequences
-from fastvb.kernels.structured.group import log_likelihood, open_group
+from fastvb.kernels.structured.evaluation import Evaluation, evaluate_group
 from fastvb.kernels.structured.pool import IMPOSSIBLE
-
-
-class Evaluation(NamedTuple):
-    thetas: Array
-    groups: Array  # whose each row of `thetas` is
-
-
-@routine
-def evaluate_group(
-    index: int, data: Sequences, priors: Priors, work: Evaluation, out: Array
-) -> None:
-    group = open_group(work.groups[index], data, priors)[0]
-    vectors, values = as_lanes(work.thetas[index]), as_lanes(out[index])
-    for block in range(len(vectors)):
-        values[block] = log_likelihood(vectors[block], group, group.offsets[-1] - group.offsets[0])
 
 
 def log_likelihoods(
