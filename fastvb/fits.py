@@ -72,7 +72,7 @@ class Fits:
     @property
     def chance(self) -> float:
         """The probability of a correct guess."""
-        return self.settings.chance or 1 / len(self.choice_labels)
+        return self.settings.chance_level(len(self.choice_labels))
 
     @property
     def state_labels(self) -> tuple[str, ...]:
@@ -82,7 +82,9 @@ class Fits:
     def __len__(self) -> int:
         return len(self.source)
 
-    def __getitem__(self, index: int | slice) -> Any:
+    def __getitem__(self, index: int | slice | str) -> Any:
+        if isinstance(index, str):
+            return Fit(self, None)[index]
         if isinstance(index, slice):
             return [Fit(self, each) for each in range(len(self))[index]]
         if not -len(self) <= operator.index(index) < len(self):

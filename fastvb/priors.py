@@ -36,7 +36,8 @@ def mean_and_sd(prior: Normal | Values) -> tuple[Values, Values]:
 
 
 def checked_numbers(name: str, value: Any, by_choice: bool) -> Any:
-    if by_choice and isinstance(value, list | tuple | np.ndarray) and len(value):
+    value = value.tolist() if isinstance(value, np.ndarray) else value
+    if by_choice and isinstance(value, list | tuple) and len(value):
         return tuple(checked_numbers(f"{name}[{i}]", item, False) for i, item in enumerate(value))
     number = finite_number(name, value)
     if abs(number) > LARGEST:

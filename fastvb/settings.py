@@ -79,6 +79,10 @@ class Settings:
         names = f"{self.share or ''},{self.pool or ''}".split(",")
         return tuple(dict.fromkeys(filter(None, names)))
 
+    def chance_level(self, choices: int) -> float:
+        """The probability of a correct guess."""
+        return self.chance or 1 / choices
+
     def need_structured(self, feature: str) -> None:
         if self.method != "structured":
             raise ModelError(

@@ -15,7 +15,7 @@ from fastvb.data import MISSED, Dataset
 from fastvb.errors import ModelError
 from fastvb.inference import structured
 from fastvb.inference.fitting import fit_arrays
-from fastvb.inference.options import chance_level, pack_options
+from fastvb.inference.options import pack_options
 from fastvb.inference.packing import choices_of, pack_priors, pack_sequences
 from fastvb.kernels import layout
 from fastvb.kernels.lanes import WIDTH
@@ -49,7 +49,7 @@ class Piece(NamedTuple):
     recoded: bool
 
     def complete(self, settings: Settings, first: int, threads: int | None = 1) -> Arrays:
-        chance = chance_level(settings, len(self.data.choice_labels))
+        chance = settings.chance_level(len(self.data.choice_labels))
         data = recoding.scored(self.data) if self.recoded else self.data
         plain = replace(settings, chance=chance, share=None, pool=None)
         arrays = fit_arrays(

@@ -16,10 +16,6 @@ EFFECTIVE_DRAWS = 180.0  # at effort 1
 _SPLITS = {"equal": [0.5], "hpd": [0.5, 0.001, 0.1, 0.2, 0.35, 0.65, 0.8, 0.9, 0.999]}
 
 
-def chance_level(settings: Settings, choices: int) -> float:
-    return 1 / choices if settings.chance is None else settings.chance
-
-
 def fixed_noise(seed: int, draws: int, parameters: int) -> NDArray[np.float32]:
     """Normal draws (draws, parameters, WIDTH) that stay fixed across sweeps, so that they converge.
 
@@ -63,7 +59,7 @@ def pack_options(settings: Settings, choices: int) -> Options:
     below = (1 - settings.level) * np.array(_SPLITS[settings.interval])
     shares = np.column_stack([below, below + settings.level])
     scores = np.vectorize(NormalDist().inv_cdf)(shares)
-    chance, parameters = chance_level(settings, choices), SLOPES + 2 * choices
+    chance, parameters = settings.chance_level(choices), SLOPES + 2 * choices
     sweeping, summarising = (
         make(settings.seed, settings.moment_draws, parameters)
         if settings.method == "meanfield"

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from fastvb.data import Dataset
 from fastvb.inference.columns import needed_columns
 from fastvb.inference.marginals import prior_moments
-from fastvb.inference.options import chance_level
 from fastvb.inference.packing import choices_of, pack_parameters, pack_priors, pack_sequences
 from fastvb.inference.simulation import simulate_arrays
 from fastvb.model import Model
@@ -115,7 +114,7 @@ def simulate_replicates(
     )
     if correct is None:
         return data
-    above = data.truth["probability"][:, correct] > chance_level(settings, len(data.choice_labels))
+    above = data.truth["probability"][:, correct] > settings.chance_level(len(data.choice_labels))
     return replace(data, truth={**data.truth, "crossing_trial": crossings(above, data.offsets)})
 
 
