@@ -61,7 +61,7 @@ def by_fastvb(table: pd.DataFrame, hidden: np.ndarray) -> Answer:
 
 
 def by_psytrack(table: pd.DataFrame, hidden: np.ndarray) -> Answer:
-    """With its tutorial's settings. A trial whose inputs are all 0 says nothing, as if missed."""
+    """A trial whose inputs are all 0 says nothing, as if missed."""
     inputs = table.assign(bias=1.0)[list(WEIGHTS)].to_numpy()
     data = {
         "y": 1 + (table["choice"] == "right").to_numpy(int),

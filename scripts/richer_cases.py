@@ -10,7 +10,7 @@ from fastvb import Coupling, Covariate, Days, Gamma, Model, Normal, Signal, Stim
 PRECISION = Gamma(3.0, 0.2)
 _PUSH = Normal(0.0, 0.05)
 _ON_STATE = [Covariate(name, on="state", weight=_PUSH) for name in ("dose", "previous_reward")]
-_DEADLINE = 2.0  # censors about a quarter of the times
+_DEADLINE = 2.0
 
 
 class Case(NamedTuple):

@@ -116,7 +116,7 @@ def rows(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
 def main() -> int:
     parser = parser_for(__doc__)
     parser.add_argument("--timing", action="store_true", help="one chain a session, and no errors")
-    parser.add_argument("--sessions", type=int, default=4)
+    parser.add_argument("--sessions", type=int, default=3)
     with pinned(1):
         return int(print_table(rows(parser.parse_args())) > 0)
 
