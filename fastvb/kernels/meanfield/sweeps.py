@@ -29,7 +29,8 @@ from fastvb.kernels.meanfield.posterior import (
 )
 from fastvb.kernels.meanfield.states import filter_states, smooth_states, update_transition
 
-TOLERANCE = 2e-3  # the largest change in a sweep, in posterior sd
+# The largest change in a sweep, in posterior sd, at 8 draws. It falls with the Monte Carlo error.
+TOLERANCE = 2e-3
 MAX_SWEEPS = 2000
 _ROUGH_SWEEPS = 3  # made with one pair of draws, and not extrapolated
 _LONGEST_STEP = 3.0  # in posterior sd, or in logits
@@ -110,7 +111,7 @@ def converge(
         change = anderson.remember(history, remembered, before, point, weights)
         if math.isnan(change):
             return status.FAILED, sweep
-        if change < TOLERANCE and sweep > _ROUGH_SWEEPS:
+        if change < TOLERANCE * math.sqrt(8 / len(noise)) and sweep > _ROUGH_SWEEPS:
             return status.OK, sweep
         best, stalled = (change, 0) if change < best else (best, stalled + 1)
         if stalled > 12:
