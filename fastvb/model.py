@@ -21,6 +21,9 @@ from fastvb.priors import (
 MAX_CHOICES = 64
 STATES = ("scalar", "per_choice", "per_stimulus")
 
+# A vector state's slopes are 1, so its steps are in logits; its filter wants them below about 1.
+_SCALAR_PRECISION, _VECTOR_PRECISION = Gamma(1.0, 0.2), Gamma(3.0, 0.2)
+
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {
         "precision": Gamma(20.0, 100.0),
@@ -47,7 +50,7 @@ class Model:
 
     choices: int | None = None
     reference: int | None = None
-    precision: Gamma | float = Gamma(1.0, 0.2)
+    precision: Gamma | float = _SCALAR_PRECISION
     slope: Normal | Values | None = None
     correct_slope: Normal | float | None = None
     intercept: Normal | Values = Normal(0.0, 1.0)
@@ -112,17 +115,18 @@ def _checked(model: Model) -> dict[str, Any]:
     """Every field in its canonical form: floats, tuples, Normal and Gamma."""
     if model.states not in STATES:
         raise ModelError(f"Unknown states {model.states!r}. {suggest(str(model.states), STATES)}")
-    slope, correct_slope = model.slope, model.correct_slope
+    slope, correct_slope, precision = model.slope, model.correct_slope, model.precision
     if model.states != "scalar":
         if not (slope is None or np.array_equal(slope, 1)) or correct_slope is not None:
             raise ModelError(f"With states = {model.states!r} every slope is 1; leave slopes out.")
         slope = 1.0
+        precision = _VECTOR_PRECISION if precision is _SCALAR_PRECISION else precision
     elif slope is None:
         slope = Normal(0.0, 1.0)
         if correct_slope is None and model.reference is None:
             correct_slope = Normal(2.0, 0.5)
     checked: dict[str, Any] = {
-        "precision": checked_precision(model.precision),
+        "precision": checked_precision(precision),
         "slope": checked_normal("slope", slope, by_choice=True),
         "intercept": checked_normal("intercept", model.intercept, by_choice=True),
         **{

@@ -53,7 +53,7 @@ def complete_marginals(quantities: Floats, parameters: int, tails: Floats, extra
     shapes, which = np.unique(
         ((precision / spread.clip(1e-300))[learned] ** 2).astype(np.float32), return_inverse=True
     )
-    ends = gammaincinv(shapes.astype(float)[:, None, None], tails[:, 2:]) / shapes[:, None, None]
+    ends = gammaincinv(shapes.astype(float)[:, None, None], tails[:, 2:4]) / shapes[:, None, None]
     narrowest = ends[np.arange(len(shapes)), np.diff(ends).argmin(axis=1)[:, 0]]
     quantities[LOWER : UPPER + 1, learned, PRECISION] = (
         narrowest[which.ravel()] * precision[learned]

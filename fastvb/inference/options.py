@@ -73,5 +73,5 @@ def pack_options(settings: Settings, choices: int) -> Options:
         EFFECTIVE_DRAWS * settings.effort,
         sweeping,
         summarising,
-        np.hstack([scores, shares]),
+        np.hstack([scores, shares, 1 / ((abs(scores) + 0.5) * (abs(scores) + 0.6))]),
     )

@@ -6,6 +6,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba._dispatcher import compute_fingerprint
 from numpy.typing import NDArray
 
 from fastvb.errors import whole_number
@@ -17,6 +18,7 @@ _config: Any = numba.config
 # enter it at once: hence the lock.
 if _config.THREADING_LAYER == "default":
     _config.THREADING_LAYER = "forksafe"
+_drivers: dict[tuple[Any, bytes], Any] = {}
 _lock = threading.Lock()
 _compiling = threading.Lock()  # or two threads would each compile the job
 if hasattr(os, "register_at_fork"):
@@ -24,6 +26,14 @@ if hasattr(os, "register_at_fork"):
         os.register_at_fork(
             before=_held.acquire, after_in_parent=_held.release, after_in_child=_held.release
         )
+
+
+def _driver(job: Any, arguments: tuple[Any, ...]) -> Any:
+    """Looked up by fingerprint, since working out the types takes as long as a short fit."""
+    key = job, compute_fingerprint(arguments)
+    if key not in _drivers:
+        _drivers[key] = driver_for(job, tuple(map(numba.typeof, arguments)))
+    return _drivers[key]
 
 
 def run_parallel(
@@ -41,7 +51,7 @@ def run_parallel(
         queue = queue[only[queue]]
     workers = max(1, min(wanted, usable, len(queue)))
     with _compiling:
-        drive = driver_for(job, tuple(map(numba.typeof, arguments)))
+        drive = _driver(job, arguments)
     if workers == 1:
         drive(1, queue, np.zeros(1, np.int64), *arguments)
         return

@@ -37,18 +37,17 @@ def mean_and_sd(draws: Array) -> tuple[float, float]:
 
 
 @equation
-def _quantile(
-    draws: Array, mean: float, sd: float, score: float, share: float, quick: bool
-) -> float:
-    """The value with `share` of the draws below it, searched for from mean + score sd.
+def _quantile(draws: Array, mean: float, sd: float, tails: Array, end: int, quick: bool) -> float:
+    """The lower (0) or upper (1) `end` of an interval, searched for from mean + its score × sd.
 
     Counting vectorises and sorting does not. This is Newton's method on the log count, kept inside
     a shrinking bracket. If `quick`, the last step is not checked, which suits only moderate skew.
     """
-    count = len(draws) * WIDTH
+    count, score, share = len(draws) * WIDTH, tails[end], tails[2 + end]
     rank = min(max(share * count, 1.0), count - 1.0)
     tail, side = (rank, 0.5) if share < 0.5 else (count - rank, -0.5)
-    value, gain = mean + score * sd, sd / (min(abs(score), 2.0) + 0.6)
+    # A tail that reaches further than the normal's is also thinner.
+    value, gain = mean + score * sd, sd * (abs(score) + 0.5) * tails[4 + end]
     low, high = -math.inf, math.inf
     for _ in range(_MAX_PASSES):
         tally = spread(0)
@@ -56,7 +55,7 @@ def _quantile(
             tally += where(draws[block] < value, 1, 0)
         excess = total(tally) - rank
         guess = value - gain * excess / (tail + side * excess)
-        if quick and abs(excess) <= min(1 + 0.01 * tail, tail / 2) and high - low > 0.05 * sd:
+        if quick and abs(excess) <= min(2 + 0.01 * tail, tail / 2) and high - low > 0.05 * sd:
             return min(max(guess, low), high)
         low, high = (low, value) if excess > 0 else (value, high)
         if abs(excess) <= 0.5 or not high - low > (1e-3 * sd if quick else 2e-7 * abs(value)):
@@ -78,8 +77,8 @@ def summarise(draws: Array, tails: Array, of_odds: bool, quick: bool, out: Array
     for split in range(len(tails)):
         lower = upper = mean
         if sd > 0:
-            lower = _quantile(draws, mean, sd, tails[split, 0], tails[split, 2], quick)
-            upper = _quantile(draws, mean, sd, tails[split, 1], tails[split, 3], quick)
+            lower = _quantile(draws, mean, sd, tails[split], 0, quick)
+            upper = _quantile(draws, mean, sd, tails[split], 1, quick)
             tails[split, 0], tails[split, 1] = (lower - mean) / sd, (upper - mean) / sd
         if of_odds:
             lower, upper = _probability(lower), _probability(upper)
@@ -96,7 +95,8 @@ def fill_tails(options: Options, independent: float, tails: Array) -> None:
     """
     for split in range(len(tails)):
         below, above = options.tails[split, 2], 1 - options.tails[split, 3]
-        tails[split, 0], tails[split, 1] = options.tails[split, 0], options.tails[split, 1]
+        for column in range(tails.shape[1]):
+            tails[split, column] = options.tails[split, column]
         tails[split, 2] = below * math.exp(-0.5 / (independent * below))
         tails[split, 3] = 1 - above * math.exp(-0.5 / (independent * above))
 

@@ -73,7 +73,8 @@ class Options(NamedTuple):
     noise: Array  # mean-field's fixed normal draws: float32 (draws, parameters, WIDTH)
     summary_noise: Array  # likewise, for its probability intervals
     # The intervals to take the narrowest of, equal-tailed first: normal quantiles of the lower and
-    # upper ends, then the shares below them. (splits, 4)
+    # upper ends, the shares below them, then 1 / the normal's hazard there, over the quantile's
+    # size + 0.5. (splits, 6)
     tails: Array
 
 

@@ -110,9 +110,11 @@ def _slide(space: Space, point: Array, log_scale: Lanes, out: Array) -> None:
 def log_density(space: Space, proposals: Proposals, turn: int, point: Array) -> Lanes:
     """Of a round's proposal, at the point and at its reflection together."""
     rows, centre, factor = proposals.rows, proposals.centres[turn], proposals.factors[turn]
-    z, moved, density = proposals.scratch[_Z], proposals.scratch[_SPARE], spread(IMPOSSIBLE)
+    z, density = proposals.scratch[_Z], spread(IMPOSSIBLE)
     for slid in range(2 if proposals.slide else 1):
-        _slide(space, point, spread(slid * proposals.slide), moved)
+        moved = proposals.scratch[_SPARE] if slid else point
+        if slid:
+            _slide(space, point, spread(proposals.slide), moved)
         constant = centre[-1]
         if proposals.slide:
             constant += (

@@ -109,7 +109,7 @@ def report_trials(
         begin(thetas[i], locals_[i])
     # A probability depends mostly on the path, and the state mostly on the parameters.
     tails, for_state = (
-        np.empty((rows, len(options.tails), 4)),
+        np.empty((rows, len(options.tails), options.tails.shape[1])),
         _independent(options.effective_draws, len(thetas)),
     )
     for i in range(rows):
