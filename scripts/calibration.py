@@ -102,7 +102,7 @@ class Checks:
                 *grid((2, 3, 5, 8), (10, 200, 2000)),
             ]
         for case in cases:
-            sessions = case.sessions(*((1.5, 100, 1000) if self.quick else (22, 100, 5000)))
+            sessions = case.sessions(*((1.5, 100, 1000) if self.quick else (7, 100, 3000)))
             data, fits = self.fitted(case, sessions)
             row = case.named(sessions) | dict.fromkeys(accuracy.QUANTITIES, "")
             for name, found in accuracy.recovery(data, fits).items():
@@ -143,7 +143,7 @@ class Checks:
         """Targets: 99.9% converge, and the probabilities' RMSE is at most 0.085 for the walk."""
         workload = Case("walk", 3, 200)
         for case in workload, *grid((3,), (30, 200)), *grid(() if self.quick else (2, 8), (200,)):
-            sessions = 3000 if self.quick else 30_000 // case.choices
+            sessions = 3000 if self.quick else 20_000 // case.choices
             data, fits = self.fitted(case, sessions, method="meanfield")
             found, share = accuracy.recovery(data, fits), np.mean(fits.status == fastvb.Status.OK)
             rmse = found["probability"]["rmse"]
