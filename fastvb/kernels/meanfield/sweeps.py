@@ -32,6 +32,7 @@ from fastvb.kernels.meanfield.states import filter_states, smooth_states, update
 # The largest change in a sweep, in posterior sd, at 8 draws. It falls with the Monte Carlo error.
 TOLERANCE = 2e-3
 MAX_SWEEPS = 2000
+_FLIPPING_SWEEPS = 60  # near slope 0 the draws' own noise would flip the mode for ever
 _ROUGH_SWEEPS = 3  # made with one pair of draws, and not extrapolated
 _LONGEST_STEP = 3.0  # in posterior sd, or in logits
 
@@ -86,7 +87,7 @@ def converge(
     for sweep in range(1, MAX_SWEEPS + 1):
         for k in range(len(filtered), rows):
             q.mean[k] = q.sd[k] = 0
-        if sweep > 1 and ridges.flip_gain(q, prior) > 1e-3:
+        if 1 < sweep <= _FLIPPING_SWEEPS and ridges.flip_gain(q, prior) > 1e-3:
             ridges.flip_states(q, prior)
             remembered = 0
         for block in range(len(point)):
