@@ -22,7 +22,7 @@ from fastvb.io.source import Column
 from fastvb.results import Arrays
 
 MAX_MEMORY_BYTES = 16 * 10**9
-COMMIT_SECONDS = 0.25
+COMMIT_SECONDS = 0.1
 MAX_UNCOMMITTED_BYTES = 128 << 20  # on a slow disk, this bounds what a kill loses
 SAVE_BYTES = 16 << 20
 _CONTINUE = "Finished work is kept: put that right, and the same command continues."
