@@ -117,7 +117,10 @@ def _checked(model: Model) -> dict[str, Any]:
         raise ModelError(f"Unknown states {model.states!r}. {suggest(str(model.states), STATES)}")
     slope, correct_slope, precision = model.slope, model.correct_slope, model.precision
     if model.states != "scalar":
-        if not (slope is None or np.array_equal(slope, 1)) or correct_slope is not None:
+        if (
+            not (slope is None or (isinstance(slope, int | float) and slope == 1))
+            or correct_slope is not None
+        ):
             raise ModelError(f"With states = {model.states!r} every slope is 1; leave slopes out.")
         slope = 1.0
         precision = _VECTOR_PRECISION if precision is _SCALAR_PRECISION else precision
