@@ -155,7 +155,7 @@ def _coupling(
     noise = vectors.take(structure_of(model).rows["noise_matrix"], axis=-1)
     noise = noise.reshape(len(noise), -1, *noise.shape[-2:])[given.group]
     noise[failed] = np.nan
-    statistics = correlation_statistics(noise, options.tails[:, 2:])
+    statistics = correlation_statistics(noise, options.tails[:, 2:4])
     return {f"noise_correlation/{name}": each for name, each in statistics.items()}
 
 
