@@ -22,6 +22,7 @@ from fastvb.batch.cluster import dask_executor
 from fastvb.batch.running import PIECE_BYTES, Job, Runner, usable_cores
 from fastvb.inference.fitting import fit_arrays
 from fastvb.io.fits_file import fits_layout
+from fastvb.settings import Settings
 
 MODEL = Model(choices=3, reference=2, precision=Gamma(3, 0.2), slope=Normal(1, 1), initial=Normal())
 TRIALS = 200
@@ -47,14 +48,14 @@ class Bench:
         return f"{seconds / self.sessions * 1e6:,.1f} us a session"
 
     def threads(self) -> None:
-        data, settings = fastvb.load_data(self.data), fastvb.Settings(self.method)
+        data, settings = fastvb.load_data(self.data), Settings(self.method)
         print("engine alone:", self.each(best(lambda: fit_arrays(data, MODEL, settings, 0, 1))))
         times = {n: self.seconds(self.data, threads=n) for n in sorted({1, 2, usable_cores()})}
         for count, seconds in times.items():
             print(f"{count} threads: {self.each(seconds)}, {times[1] / seconds:.2f} times one")
 
     def overhead(self) -> None:
-        one, settings = fastvb.simulate(MODEL, trials=TRIALS), fastvb.Settings(self.method)
+        one, settings = fastvb.simulate(MODEL, trials=TRIALS), Settings(self.method)
         calls = range(500)
         whole = best(lambda: [fastvb.fit(one.choices, MODEL, method=self.method) for _ in calls])
         engine = best(lambda: [fit_arrays(one, MODEL, settings) for _ in calls])
@@ -110,10 +111,10 @@ class Bench:
         for keep in "all", "parameters":
             core = self.sessions / self.seconds(self.data, threads=1, keep=keep)
             fits = fastvb.fit(self.data, MODEL, method=self.method, keep=keep, progress=False)
-            layout = fits_layout(fits.source, MODEL, fits.settings, fits.fields)
+            layout = fits_layout(fits._source, MODEL, fits.settings, fits._fields)
 
             def ready(start: int, stop: int, fits: Any = fits, layout: Any = layout) -> Any:
-                rows = {name: layout.rows(name, start, stop) for name in fits.fields}
+                rows = {name: layout.rows(name, start, stop) for name in fits._fields}
                 return lambda: {name: fits.arrays[name][each] for name, each in rows.items()}
 
             runner, job = Runner(executor=Inline(), progress=False), Job(layout, ready)

@@ -16,7 +16,6 @@ from fastvb.reports.panels import plot_probability, plot_responses, plot_state
 from fastvb.reports.richer_panels import plot_coupling, plot_signal
 from fastvb.reports.session_figure import plot
 from fastvb.results import Status
-from fastvb.settings import Settings
 from fastvb.studies.comparison import compare
 from fastvb.studies.recovery import recover, regenerate
 from fastvb.version import __version__
@@ -34,7 +33,6 @@ __all__ = [
     "ModelError",
     "Normal",
     "OutputError",
-    "Settings",
     "Signal",
     "Status",
     "Stimuli",

@@ -30,10 +30,10 @@ class Covariate:
     drifts: bool = False
     log_step: Normal | float = Normal(-4.0, 1.5)
 
-    @property
-    def source(self) -> str | None:
-        """The column that it reads, if any."""
-        return self.column or (None if self.name in HISTORY else self.name)
+
+def column_of(covariate: Covariate) -> str | None:
+    """The column that it reads, if any."""
+    return covariate.column or (None if covariate.name in HISTORY else covariate.name)
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ SUMMARY_ROWS = 20_000  # written at a time
 
 
 class Fits:
-    """The fits of S sequences.
+    """The fits of S sequences, as `fastvb.fit` and `fastvb.load` return them.
 
     `fits[i].probability.mean` is one sequence's array, `fits.precision.mean` is everyone's, and
     `fits.arrays["precision/mean"]` is the same under its path, to slice without reading it all.
@@ -53,8 +53,8 @@ class Fits:
         arrays: Mapping[str, Column],
         populations: Sequence[Any] = (),
     ) -> None:
-        self.populations = populations
-        self.source, self.model, self.settings, self.fields = source, model, settings, fields
+        self._source, self._fields, self._populations = source, fields, populations
+        self.model, self.settings = model, settings
         self.offsets, self.choice_labels = source.offsets, source.choice_labels
         self.arrays: Mapping[str, Column] = {**arrays, **source.columns}
         self._open = ExitStack()
@@ -62,10 +62,10 @@ class Fits:
     @cached_property
     def data(self) -> Dataset:
         """The data that were fitted, in memory."""
-        return checked_dataset(self.source.dataset())
+        return checked_dataset(self._source.dataset())
 
     @cached_property
-    def cohort(self) -> "Cohort":
+    def _cohort(self) -> "Cohort":
         """The groups that share parameters, with their priors."""
         return cohorts.reopened(self)
 
@@ -80,7 +80,7 @@ class Fits:
         return state_labels(self.model, self.choice_labels)
 
     def __len__(self) -> int:
-        return len(self.source)
+        return len(self._source)
 
     def __getitem__(self, index: int | slice | str) -> Any:
         if isinstance(index, str):
@@ -108,9 +108,9 @@ class Fits:
             f"{len(self.choice_labels)} choices by {self.settings.method}>"
         )
 
-    def per(self, path: str) -> str:
+    def _per(self, path: str) -> str:
         """Whether an array has a row a "sequence" or a "trial"."""
-        return self.fields[path].per if path in self.fields else column_per(path)
+        return self._fields[path].per if path in self._fields else column_per(path)
 
     def status_counts(self) -> dict[Status, int]:
         """How many sequences have each status that occurs."""
@@ -136,12 +136,12 @@ class Fits:
         """Write `summary()` as CSV, without holding it all in memory."""
         starts = range(0, len(self), SUMMARY_ROWS)
         parts = (self.summary(slice(start, start + SUMMARY_ROWS)) for start in starts)
-        write_csv(parts, path, self.source.paths, ("sequence", "trials", "status_name"))
+        write_csv(parts, path, self._source.paths, ("sequence", "trials", "status_name"))
 
     def save_trials(self, path: PathLike) -> None:
         """Write `trials()` as CSV, without holding it all in memory."""
         parts = map(self.trials, selection.runs(chosen(self, None), self.offsets, SUMMARY_ROWS))
-        write_csv(parts, path, self.source.paths, ("sequence", "sequence_trial", "choice"))
+        write_csv(parts, path, self._source.paths, ("sequence", "sequence_trial", "choice"))
 
     def sample(
         self, draws: int = DRAWS, sequences: Sequences = None, *, seed: int | None = None
@@ -225,7 +225,7 @@ class Fits:
 
     def save_prior(self, path: PathLike, /, **labels: Any) -> None:
         """Write `learned_prior` as a model file."""
-        write_model(self.learned_prior(**labels), path, self.source.paths)
+        write_model(self.learned_prior(**labels), path, self._source.paths)
 
     def to_xarray(self, sequences: Sequences = None) -> "xarray.Dataset":
         """Every result, over the dimensions sequence, trial and choice."""
@@ -239,7 +239,9 @@ class Fits:
 
     def save(self, path: PathLike) -> None:
         """Write the HDF5 file that `fit(..., output=path)` would have written."""
-        layout = fits_layout(self.source, self.model, self.settings, self.fields, self.populations)
+        layout = fits_layout(
+            self._source, self.model, self.settings, self._fields, self._populations
+        )
         store.save(path, layout, self.arrays)
 
     def close(self) -> None:
@@ -277,7 +279,7 @@ class Fit:
             raise KeyError(f"These fits have no {path!r}. {hint}{suggest(str(name), self)}")
         if index is None:
             return fits.arrays[path][:]
-        if fits.per(path) == "trial":
+        if fits._per(path) == "trial":
             return fits.arrays[path][fits.offsets[index] : fits.offsets[index + 1]]
         value = fits.arrays[path][index]
         return Status(value) if path == "status" else value

@@ -1,7 +1,7 @@
 """The model: a prior, or a fixed value, for each parameter."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,7 @@ class Model:
     `transition_correlation` between retention and drift.
 
     `states` "per_choice" or "per_stimulus" makes the state a vector, with every slope 1. The last
-    five fields are the richer models of `fastvb.extensions`.
+    five fields make richer models: see `Stimuli`, `Coupling`, `Days`, `Covariate` and `Signal`.
     """
 
     choices: int | None = None
@@ -75,11 +75,6 @@ class Model:
         """Whether this is the paper's model: one state, seen only through the choices."""
         return self.states == "scalar" and not (self.days or self.covariates or self.signals)
 
-    @property
-    def observed(self) -> frozenset[tuple[str, bool, float | None]]:
-        """What the evidence covers besides choices: each signal, if a count, and its deadline."""
-        return frozenset((s.name, s.kind == "poisson", s.deadline) for s in self.signals)
-
     @classmethod
     def paper(cls, choices: int = 3) -> "Model":
         """The settings of Yousefi et al. (2017), with the last choice as the reference."""
@@ -106,9 +101,10 @@ class Model:
             self, dict_factory=lambda items: {k: v for k, v in items if v not in (None, ())}
         )
 
-    def with_choices(self, count: int) -> "Model":
-        """This model, taking `count` choices from the data if it does not give its own number."""
-        return self if self.choices is not None else replace(self, choices=max(count, 2))
+
+def observed_signals(model: Model) -> frozenset[tuple[str, bool, float | None]]:
+    """What the evidence covers besides choices: each signal, if a count, and its deadline."""
+    return frozenset((s.name, s.kind == "poisson", s.deadline) for s in model.signals)
 
 
 def _checked(model: Model) -> dict[str, Any]:

@@ -1,29 +1,21 @@
 """How to fit: everything, besides the data and the model, that decides a result."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from fastvb.errors import ModelError, finite_number, suggest, whole_number
 
 METHODS = ("structured", "meanfield", "em")
+# The settings that only one method reads.
+METHOD_OF = {"effort": "structured", "moment_draws": "meanfield", "start": "em"}
 MAX_SEED = 2**63 - 1
 MAX_DRAWS = 100_000
+_INSTEAD = {"start": "To start at even odds, fix initial = 0 and intercept = 0 in the model."}
 
 
 @dataclass(frozen=True)
 class Settings:
-    """The options of a fit.
-
-    method: "structured" (calibrated), "meanfield" (the paper's) or "em" (Smith and Brown's).
-    level, interval: the intervals' probability, and "equal" tails or "hpd".
-    keep: "all", or "parameters" to leave out the per-trial arrays.
-    effort: scales the structured method's draws; Monte Carlo error falls as its square root.
-    moment_draws: mean-field's Monte Carlo draws a trial, an even number.
-    draws: how many joint posterior draws to keep for each sequence.
-    chance: the probability of a correct guess; 1 / choices if left out.
-    start: where the EM's curve starts, "free" or at "chance".
-    share: labels, such as "subject,set_size"; sequences alike in all of them share parameters.
-    pool: the label of the subjects to pool partially, within each value of the other shared labels.
-    """
+    """The options of a fit, as `fastvb.fit` describes them."""
 
     method: str = "structured"
     seed: int = 0
@@ -53,11 +45,6 @@ class Settings:
             ("draws", 0, MAX_DRAWS),
         ):
             object.__setattr__(self, name, whole_number(name, getattr(self, name), first, last))
-        if self.start != "free" and self.method != "em":
-            raise ModelError(
-                f"start is for the method em, and not {self.method}. To start at even odds, fix "
-                "initial = 0 and intercept = 0 in the model."
-            )
         if self.moment_draws % 2:
             raise ModelError(f"moment_draws is {self.moment_draws}; antithetic pairs need it even.")
         ranges = [("level", 0.01, 0.999), ("effort", 0.25, 100.0)]
@@ -66,12 +53,24 @@ class Settings:
             if not low <= number <= high:
                 raise ModelError(f"{name} is {number:g}; it must be from {low:g} to {high:g}.")
             object.__setattr__(self, name, number)
+        for name, method in METHOD_OF.items():
+            if method != self.method and getattr(self, name) != getattr(Settings, name):
+                remedy = _INSTEAD.get(name, f"Leave it out, or use the method {method}.")
+                raise ModelError(f"{name} is for the method {method}, not {self.method}. {remedy}")
         for name in ("share", "pool"):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, ",".join(label_names(name, value)))
                 self.need_structured(name)
         if "," in (self.pool or ""):
             raise ModelError(f"pool is {self.pool!r}; name one label, and put the rest in share.")
+
+    def in_use(self) -> dict[str, Any]:
+        """The settings that have a value and that this method reads."""
+        return {
+            name: value
+            for name, value in asdict(self).items()
+            if value is not None and METHOD_OF.get(name, self.method) == self.method
+        }
 
     @property
     def group_labels(self) -> tuple[str, ...]:

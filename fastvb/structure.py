@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.errors import ModelError
-from fastvb.extensions import HISTORY, MAX_STATES, Covariate, Signal
+from fastvb.extensions import HISTORY, MAX_STATES, Covariate, Signal, column_of
 from fastvb.kernels.rows import (
     CHANGES_SIGN,
     DRIFT,
@@ -179,7 +179,7 @@ def _add_coupling(built: Structure, model: Model) -> None:
 
 
 def _add_covariate(built: Structure, model: Model, covariate: Covariate) -> None:
-    name, source = covariate.name, covariate.source
+    name, source = covariate.name, column_of(covariate)
     column, lagged = ONES if source is None else built.column(source), name in HISTORY
     if_correct = name == "previous_reward" and source is None
     if covariate.on == "state":

@@ -8,6 +8,7 @@ from batch_support import write_h5
 
 import fastvb
 from fastvb.cli.main import COMMANDS, run
+from fastvb.settings import Settings
 
 
 @pytest.fixture(autouse=True)
@@ -35,8 +36,14 @@ def test_simulate_fit_summary(tmp_path, capsys):
 
 def test_every_setting_is_an_option_and_flagged_fits_are_counted(capsys):
     write_h5("data.h5", choices=[[0, 1, 1], [-1, -1, -1], [-1, -1, -1]])
-    chosen = fastvb.Settings(
-        "meanfield", seed=5, level=0.8, interval="hpd", keep="parameters", effort=2.0, chance=0.3
+    chosen = Settings(
+        "meanfield",
+        seed=5,
+        level=0.8,
+        interval="hpd",
+        keep="parameters",
+        moment_draws=4,
+        chance=0.3,
     )
     given = {name: value for name, value in asdict(chosen).items() if value is not None}
     options = [f"--{name.replace('_', '-')}={value}" for name, value in given.items()]

@@ -13,6 +13,7 @@ import fastvb
 from fastvb import DataError, Model, ModelError, OutputError, Status
 from fastvb.inference.fitting import fit_arrays
 from fastvb.inference.simulation import simulate_arrays
+from fastvb.settings import Settings
 
 MODEL = Model(choices=3, retention=fastvb.Normal(0.9, 0.05))
 LENGTHS = [5, 1, 30, 12]
@@ -40,9 +41,9 @@ def fits(request, data, tmp_path):
 
 def test_each_sequence_gets_its_own_rows_of_the_engines_arrays(fits, data):
     assert fits.model == MODEL
-    assert fits.settings == fastvb.Settings("meanfield", seed=7, level=0.9)
+    assert fits.settings == Settings("meanfield", seed=7, level=0.9)
     expected = fit_arrays(data, MODEL, fits.settings)
-    assert dict(fits.fields).keys() == expected.keys()
+    assert dict(fits._fields).keys() == expected.keys()
     assert [each.probability.mean.shape for each in fits] == [(n, 3) for n in LENGTHS]
     np.testing.assert_array_equal(fits[2].probability.mean, expected["probability/mean"][6:36])
     np.testing.assert_array_equal(fits[-1].slope.sd, expected["slope/sd"][3])
@@ -93,7 +94,7 @@ def test_the_csv_holds_no_formula(fits, tmp_path, monkeypatch):
 def test_keeping_parameters_drops_only_the_per_trial_results(data, tmp_path):
     whole = fastvb.fit(data, **QUICK)
     with fastvb.fit(data, output=tmp_path / "fits.h5", keep="parameters", **QUICK) as small:
-        assert {small.per(name) for name in small.fields} == {"sequence"}
+        assert {small._per(name) for name in small._fields} == {"sequence"}
         pd.testing.assert_frame_equal(small.summary(), whole.summary())
         assert small.data.choices.tolist() == data.choices.tolist()
         with pytest.raises(AttributeError, match="were not kept"):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from oracles import gaussian, grid
 from scipy import special, stats
 
-from fastvb import Dataset, Model, Normal, Settings
+from fastvb import Dataset, Model, Normal
 from fastvb.inference.options import fixed_noise, pack_options
 from fastvb.inference.packing import pack_priors, pack_sequences
 from fastvb.kernels import elementary, intervals, kalman, layout, streams
@@ -18,6 +18,7 @@ from fastvb.kernels.lanes import WIDTH, as_lanes, spread
 from fastvb.kernels.layout import new_lanes
 from fastvb.kernels.meanfield import moments, posterior, states
 from fastvb.kernels.structured import adjoint, filtering
+from fastvb.settings import Settings
 
 close = np.testing.assert_allclose
 

@@ -139,6 +139,6 @@ def test_a_cohort_study_shows_that_pooling_helps(tmp_path, monkeypatch):
     assert rows.loc[("pooled", "contrast_accuracy"), "excludes_zero"] > 0.6
     assert rows.loc[("pooled", "population_drift_mean"), "rmse"] < 0.15
     assert "false-positive" in (tmp_path / "report.html").read_text()
-    assert len(fastvb.regenerate(study, 3)[1].populations) == 2
+    assert len(fastvb.regenerate(study, 3)[1]._populations) == 2
     with pytest.raises(fastvb.ModelError, match=r"\[cohort\]: effect cannot take 'drft'"):
         fastvb.recover(study | {"cohort": {"effect": {"drft": 1}}})

@@ -13,13 +13,14 @@ import fastvb
 from fastvb import Gamma, Model, Normal, Status
 from fastvb.batch import running
 from fastvb.inference.fitting import fit_arrays
+from fastvb.settings import Settings
 
 close = np.testing.assert_allclose
 pytestmark = pytest.mark.parametrize("method", ["structured", "meanfield"])
 
 
 def assert_sound(fits):
-    for name in fits.fields:
+    for name in fits._fields:
         assert np.isfinite(fits.arrays[name]).all(), name
         if name.endswith("/lower"):
             assert (fits.arrays[name] <= fits.arrays[name.replace("lower", "upper")]).all(), name
@@ -42,7 +43,8 @@ def test_edge_sessions_get_sensible_fits(method, model):
 
 def test_a_session_with_every_trial_missed_returns_the_prior(method):
     model = walk(precision=Gamma(50, 10), slope=Normal(1, 0.5), retention=0.9, drift=0.1)
-    fit, other = fastvb.fit([[-1] * 20, [0, 1]], model, method=method, effort=8)
+    effort = {"effort": 8} if method == "structured" else {}
+    fit, other = fastvb.fit([[-1] * 20, [0, 1]], model, method=method, **effort)
     assert (fit.status, other.status, fit.log_evidence) == (Status.NO_DATA, Status.OK, 0)
     close(
         [fit.precision.lower, fit.precision.upper], stats.gamma(50, scale=0.1).interval(0.95), 1e-5
@@ -88,7 +90,7 @@ def test_the_engine_writes_to_none_of_its_input(method):
     data = fastvb.simulate(sessions=3, trials=20, missed=0.2, correct=1)
     arrays = data.choices, data.offsets, data.correct
     before = [each.copy() for each in arrays]
-    fit_arrays(data, Model(choices=3), fastvb.Settings(method))
+    fit_arrays(data, Model(choices=3), Settings(method))
     np.testing.assert_equal(arrays, before)
 
 

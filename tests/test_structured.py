@@ -8,9 +8,10 @@ from accuracy import MOST_EVIDENCE_ERROR, NUTS_LIMITS, evidence_errors, nuts_err
 from oracles import evidence, grid
 
 import fastvb
-from fastvb import Gamma, Model, Normal, Settings, Status
+from fastvb import Gamma, Model, Normal, Status
 from fastvb.inference import structured
 from fastvb.inference.prediction import one_step_ahead
+from fastvb.settings import Settings
 
 close = np.testing.assert_allclose
 FIXED = Model(precision=3.0, slope=[1, -1, 0.2], intercept=[-0.5, 0, 0.3], initial=Normal(0.5, 1))

@@ -32,13 +32,13 @@ def bins_of(trials: Indices, longest: int) -> tuple[Indices, NDArray[np.float64]
 
 def average_curves(fits: Fitted, groups: Indices) -> Averages:
     """`groups` numbers each sequence's group from 0."""
-    offsets, count = fits.source.offsets, len(fits.source.choice_labels)
+    offsets, count = fits.offsets, len(fits.choice_labels)
     longest, known = int(np.diff(offsets).max()), "correct" in fits.arrays
     middles = bins_of(offsets[:0], longest)[1]
     shape = int(groups.max()) + 1, len(middles)
     sums = np.zeros((1 + 2 * (1 if known else count), shape[0] * shape[1]))
     for run in runs(chosen(fits, None), offsets):
-        data = fits.source.piece(run.start, run.stop)
+        data = fits._source.piece(run.start, run.stop)
         made, fitted = data.choices, _probabilities(fits, run)
         usable = (made != MISSED) & ~(np.isnan(fitted[:, 0]) & ("probability/mean" in fits.arrays))
         shown: Any = np.arange(count)[None]
@@ -55,9 +55,9 @@ def average_curves(fits: Fitted, groups: Indices) -> Averages:
 
 def agreement(fits: Fitted) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Each sequence's share of misses, and the geometric mean probability of its choices."""
-    missed, typical = np.empty((2, len(fits.source)))
-    for run in runs(chosen(fits, None), fits.source.offsets):
-        data = fits.source.piece(run.start, run.stop)
+    missed, typical = np.empty((2, len(fits)))
+    for run in runs(chosen(fits, None), fits.offsets):
+        data = fits._source.piece(run.start, run.stop)
         seen, starts = data.choices != MISSED, data.offsets[:-1]
         own = _probabilities(fits, run)[np.arange(len(seen)), data.choices]
         logs = np.add.reduceat(np.log(own.clip(1e-300)) * seen, starts)
@@ -68,7 +68,7 @@ def agreement(fits: Fitted) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
 
 
 def _probabilities(fits: Fitted, run: slice) -> NDArray[np.float64]:
-    rows = trial_rows(fits.source.offsets, run)
+    rows = trial_rows(fits.offsets, run)
     if "probability/mean" in fits.arrays:
         return fits.arrays["probability/mean"][rows]
-    return np.full((rows.stop - rows.start, len(fits.source.choice_labels)), np.nan)
+    return np.full((rows.stop - rows.start, len(fits.choice_labels)), np.nan)

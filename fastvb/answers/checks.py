@@ -26,7 +26,7 @@ class Checks(NamedTuple):
 
 def checked_sequences(fits: Fitted) -> Indices:
     """A random few of the sequences with estimates, so that a check's cost is bounded."""
-    lengths, status = np.diff(fits.source.offsets), fits.arrays["status"][:]
+    lengths, status = np.diff(fits.offsets), fits.arrays["status"][:]
     usable = np.flatnonzero(~np.isin(status, UNINFORMED) & (lengths <= LONGEST))
     index = np.random.default_rng(fits.settings.seed).permutation(usable)[:MOST_SEQUENCES]
     return np.sort(index[: max(1, np.count_nonzero(np.cumsum(lengths[index]) <= MOST_TRIALS))])

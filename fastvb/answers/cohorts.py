@@ -23,7 +23,7 @@ def reopened(fits: Fitted) -> "Cohort":
     from fastvb.cohorts.pooling import pool  # numba is slow to import
     from fastvb.cohorts.sharing import Cohort
 
-    cohort = Cohort.of(fits.source.labelled(), fits.model, fits.settings)
+    cohort = Cohort.of(fits._source.labelled(), fits.model, fits.settings)
     return pool(cohort, fits.settings, None).cohort if fits.settings.pool else cohort
 
 
@@ -72,9 +72,9 @@ def learned_prior(fits: Fitted, labels: Mapping[str, Any]) -> Model:
 
 
 def _populations(fits: Fitted) -> Any:
-    if not fits.populations:
+    if not fits._populations:
         raise DataError("These fits have no population; fit with --pool and the subjects' label.")
-    return fits.populations
+    return fits._populations
 
 
 def _chosen(fits: Fitted, labels: Mapping[str, Any]) -> Any:
@@ -86,4 +86,4 @@ def _chosen(fits: Fitted, labels: Mapping[str, Any]) -> Any:
         raise DataError(
             f"{len(found)} populations match. Choose one with --where: {'; '.join(known)}."
         )
-    return fits.populations[found[0]]
+    return fits._populations[found[0]]

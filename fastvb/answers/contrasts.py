@@ -66,7 +66,7 @@ def contrast(fits: Fitted, by: str, subject: str | None, baseline: Any) -> Contr
             "from the summary."
         )
     correct_choices(fits, np.zeros(1, np.int64))
-    data = fits.source.labelled()
+    data = fits._source.labelled()
     by, subject = label_name(data, by), label_name(data, subject or fits.settings.pool or "subject")
     levels, level = np.unique(label_values(data, by), return_inverse=True)
     names, subjects = levels.tolist(), Groups.by(label_values(data, subject)).of
@@ -139,7 +139,7 @@ def subject_estimates(
     curve = np.zeros((2, shape[0] * shape[1] * len(middles)))
     sums: dict[str, Floats] = {}
     for run, arrays in _independent_fits(fits, data, cell):
-        part = fits.source.piece(run.start, run.stop)
+        part = fits._source.piece(run.start, run.stop)
         usable = observed[run] & ~np.isin(arrays["status"], UNINFORMED)
         right = np.arange(len(data.choice_labels)) == np.asarray(part.correct)[:, None]
         for name, values in _quantities(fits, arrays, right).items():
@@ -179,7 +179,7 @@ def _independent_fits(
             cohort = replace(whole, groups=groups)
     for run in runs(chosen(fits, None), data.offsets, _BLOCK_TRIALS):
         if cohort is not None:
-            yield run, cohort.refit(fits.source.piece(run.start, run.stop), run.start, settings)
+            yield run, cohort.refit(fits._source.piece(run.start, run.stop), run.start, settings)
         elif drawn or fits.settings.keep != "all":
             yield run, refit(fits, run, settings)
         else:

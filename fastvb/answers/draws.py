@@ -68,29 +68,27 @@ def refit(fits: Fitted, run: slice, settings: Settings, data: Dataset | None = N
     """A run of sequences fitted with other settings, and perhaps with `data` for their own."""
     from fastvb.inference.fitting import fit_arrays  # numba is slow to import
 
-    data = data or fits.source.piece(run.start, run.stop)
+    data = data or fits._source.piece(run.start, run.stop)
     if settings.group_labels:
-        return fits.cohort.refit(data, run.start, replace(settings, keep="all"))
+        return fits._cohort.refit(data, run.start, replace(settings, keep="all"))
     return fit_arrays(data, fits.model, replace(settings, keep="all"), run.start)
 
 
 def drawing_settings(fits: Fitted, draws: int, seed: int | None) -> Settings:
     """The fit's settings, with enough effort that parameter sets are not simply repeated."""
     draws, settings = whole_number("draws", draws, 1, MAX_DRAWS), fits.settings
-    effort = max(settings.effort, min(draws / _DRAWS_PER_EFFORT, _MOST_EFFORT))
-    return replace(
-        settings, draws=draws, effort=effort, seed=settings.seed if seed is None else seed
-    )
+    if settings.method == "structured":
+        effort = max(settings.effort, min(draws / _DRAWS_PER_EFFORT, _MOST_EFFORT))
+        settings = replace(settings, effort=effort)
+    return replace(settings, draws=draws, seed=settings.seed if seed is None else seed)
 
 
 def blocks_of_draws(fits: Fitted, index: Indices, settings: Settings) -> Iterator[Draws]:
     """The draws of these sequences, a few megabytes at a time."""
-    offsets = fits.source.offsets
-    values = settings.draws * max(
-        len(fits.source.choice_labels), len(structure_of(fits.model).states)
-    )
+    offsets = fits.offsets
+    values = settings.draws * max(len(fits.choice_labels), len(structure_of(fits.model).states))
     for run in runs(index, offsets, min(_BLOCK_VALUES // values, BLOCK_TRIALS)):
-        data = fits.source.piece(run.start, run.stop)
+        data = fits._source.piece(run.start, run.stop)
         arrays = refit(fits, run, settings, data)
         drawn = {p.removeprefix("draws/"): v for p, v in arrays.items() if p.startswith("draws/")}
         yield Draws(np.arange(run.start, run.stop), drawn, data, fits.model)
@@ -102,9 +100,9 @@ def sample(fits: Fitted, draws: int, sequences: Sequences, seed: int | None) -> 
     arrays = {n: np.concatenate([part.arrays[n] for part in parts]) for n in parts[0].arrays}
     data = Dataset(
         read(fits, "choices", index),
-        np.concatenate([[0], np.cumsum(np.diff(fits.source.offsets)[index])]),
-        fits.source.choice_labels,
+        np.concatenate([[0], np.cumsum(np.diff(fits.offsets)[index])]),
+        fits.choice_labels,
         read(fits, "correct", index) if "correct" in fits.arrays else None,
-        trial_labels={n: read(fits, f"trial_labels/{n}", index) for n in fits.source.modelled},
+        trial_labels={n: read(fits, f"trial_labels/{n}", index) for n in fits._source.modelled},
     )
     return Draws(index, arrays, data, fits.model)

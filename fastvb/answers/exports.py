@@ -23,8 +23,8 @@ _RESERVED = ("chain", "draw", "choices", "correct")
 
 def to_xarray(fits: Fitted, sequences: Sequences) -> "xarray.Dataset":
     index = chosen(fits, sequences)
-    axes = {path: (field.per, *field.axes) for path, field in fits.fields.items()}
-    axes |= {path: (fits.per(path),) for path in ("choices", "correct") if path in fits.arrays}
+    axes = {path: (field.per, *field.axes) for path, field in fits._fields.items()}
+    axes |= {path: (fits._per(path),) for path in ("choices", "correct") if path in fits.arrays}
     variables = {flat_name(path): (each, read(fits, path, index)) for path, each in axes.items()}
     return _dataset(fits, index, variables)
 
@@ -60,10 +60,10 @@ def to_arviz(fits: Fitted, draws: int, sequences: Sequences, seed: int | None) -
 
 def _dataset(fits: Fitted, index: Indices, variables: dict[str, Any]) -> "xarray.Dataset":
     """The variables, with the coordinates of the axes that they use."""
-    offsets = fits.source.offsets
+    offsets = fits.offsets
     lengths = offsets[index + 1] - offsets[index]
     numbers = positions(np.concatenate([[0], np.cumsum(lengths)]))
-    labels = axis_labels(fits.model, fits.source.choice_labels)
+    labels = axis_labels(fits.model, fits.choice_labels)
     labels = {axis: names for axis, names in labels.items() if names}
     coordinates: dict[str, Any] = {
         "sequence": ("sequence", index),
@@ -75,7 +75,7 @@ def _dataset(fits: Fitted, index: Indices, variables: dict[str, Any]) -> "xarray
     for group in ("labels", "trial_labels"):
         for name, path in columns_in(fits, group).items():
             name = unused_name(name.replace("/", "_"), coordinates, variables, _RESERVED)
-            coordinates[name] = fits.per(path), storable(read(fits, path, index))
+            coordinates[name] = fits._per(path), storable(read(fits, path, index))
     attributes = {
         "fastvb_version": __version__,
         "model": json.dumps(fits.model.to_dict()),

@@ -14,12 +14,8 @@ from fastvb.results import Status
 if TYPE_CHECKING:
     import pandas as pd
 
-OUTCOMES = KNEW, LEARNED, NEVER, UNKNOWN = (
-    "knew from the start",
-    "learned",
-    "never learned",
-    "unknown",
-)
+LEARNED = "learned"
+OUTCOMES = "knew from the start", LEARNED, "never learned", "unknown"
 UNINFORMED = Status.NO_DATA, Status.FAILED, Status.NOT_RUN
 
 
@@ -42,7 +38,7 @@ def probability_better(
     fits: Fitted, trial: int, than: int, sequences: Sequences, choice: Any, draws: int
 ) -> NDArray[np.float64]:
     index = chosen(fits, sequences)
-    lengths = np.diff(fits.source.offsets)[index]
+    lengths = np.diff(fits.offsets)[index]
     at = np.array([_place("trial", trial, lengths), _place("than", than, lengths)])
     target = (
         correct_choices(fits, index)
@@ -64,7 +60,7 @@ def given_up(fits: Fitted, sequences: Sequences, draws: int) -> "pd.DataFrame":
 
     from fastvb.kernels.paths import CERTAINTY  # numba is slow to import
 
-    index, labels, settings = chosen(fits, sequences), fits.source.choice_labels, fits.settings
+    index, labels, settings = chosen(fits, sequences), fits.choice_labels, fits.settings
     answers, count = iter(correct_choices(fits, index)), len(labels)
     guess = 1 / count if settings.chance is None else (1 - settings.chance) / (count - 1)
     table: list[tuple[Any, ...]] = []
@@ -120,7 +116,7 @@ def correct_choices(fits: Fitted, index: Indices) -> NDArray[Any]:
 
 
 def _choice(fits: Fitted, choice: Any) -> int:
-    labels = fits.source.choice_labels
+    labels = fits.choice_labels
     if str(choice) not in labels:
         raise DataError(f"There is no choice {choice!r}; the labels are {', '.join(labels)}.")
     return labels.index(str(choice))

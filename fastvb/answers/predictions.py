@@ -31,13 +31,13 @@ class Forecast(NamedTuple):
 def forecast(fits: Fitted, trials: int, sequences: Sequences, columns: Any) -> Forecast:
     """A trial to come is a missed trial: it advances the state and observes nothing."""
     trials, index = whole_number("trials", trials, 1, MAX_TRIALS), chosen(fits, sequences)
-    offsets = fits.source.offsets + trials * np.arange(len(fits.source) + 1)
+    offsets = fits.offsets + trials * np.arange(len(fits) + 1)
     check_memory(fits.model, np.diff(offsets))
     future, parts, done = _future_columns(fits.model, len(index), trials, columns), [], 0
     for run in runs(index, offsets, BLOCK_TRIALS // 10):
         here = slice(done, done := done + (run.stop - run.start) * trials)
         own = {name: values[here] for name, values in future.items()}
-        data = _continued(fits.source.piece(run.start, run.stop), trials, own)
+        data = _continued(fits._source.piece(run.start, run.stop), trials, own)
         arrays = refit(fits, run, replace(fits.settings, draws=0), data)
         ends = offsets[run.start + 1 : run.stop + 1] - offsets[run.start]
         rows = ends[:, None] + np.arange(-trials, 0)
@@ -100,9 +100,9 @@ def one_step_ahead(fits: Fitted, sequences: Sequences, threads: int | None) -> N
         )
     parts = [
         prediction.one_step_ahead(
-            fits.source.piece(run.start, run.stop), fits.model, fits.settings, run.start, threads
+            fits._source.piece(run.start, run.stop), fits.model, fits.settings, run.start, threads
         )
-        for run in runs(chosen(fits, sequences), fits.source.offsets, BLOCK_TRIALS // 10)
+        for run in runs(chosen(fits, sequences), fits.offsets, BLOCK_TRIALS // 10)
     ]
     return np.concatenate(parts)
 

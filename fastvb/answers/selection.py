@@ -23,23 +23,26 @@ BLOCK_TRIALS = 200_000
 
 
 class Fitted(Protocol):
-    """The part of `Fits` that this package reads."""
+    """The part of `Fits` that this package reads. Underscores keep names from users only."""
 
-    source: Source
     model: Model
     settings: Settings
-    fields: Mapping[str, Field]
     arrays: Mapping[str, Column]
-    populations: Sequence[Any]
+    offsets: Indices
+    choice_labels: tuple[str, ...]
+    _source: Source
+    _fields: Mapping[str, Field]
+    _populations: Sequence[Any]
 
     @property
-    def cohort(self) -> "Cohort": ...
-    def per(self, path: str) -> str: ...
+    def _cohort(self) -> "Cohort": ...
+    def _per(self, path: str) -> str: ...
+    def __len__(self) -> int: ...
 
 
 def chosen(fits: Fitted, sequences: Sequences) -> Indices:
     """The indices that `sequences` stands for, in the order given."""
-    count = len(fits.source)
+    count = len(fits)
     if sequences is None or isinstance(sequences, slice):
         sequences = np.arange(*(sequences or slice(None)).indices(count))
     index = np.atleast_1d(np.asarray(sequences))
@@ -76,7 +79,7 @@ def positions(offsets: Indices) -> Indices:
 
 def read(fits: Fitted, path: str, index: Indices) -> NDArray[Any]:
     """The rows of an array that belong to these sequences."""
-    offsets, by_trial = fits.source.offsets, fits.per(path) == "trial"
+    offsets, by_trial = fits.offsets, fits._per(path) == "trial"
     column = fits.arrays[path]
     parts = [column[trial_rows(offsets, run) if by_trial else run] for run in runs(index, offsets)]
     return np.concatenate(parts)
@@ -84,7 +87,7 @@ def read(fits: Fitted, path: str, index: Indices) -> NDArray[Any]:
 
 def columns_in(fits: Fitted, group: str) -> dict[str, str]:
     """The paths of "labels" or "trial_labels", by name."""
-    paths = (path for path in fits.source.columns if path.startswith(f"{group}/"))
+    paths = (path for path in fits._source.columns if path.startswith(f"{group}/"))
     return {path.partition("/")[2]: path for path in paths}
 
 
@@ -99,7 +102,7 @@ def label(fits: Fitted, name: str) -> NDArray[Any]:
 
 def where(fits: Fitted, wanted: Mapping[str, Any]) -> Indices:
     """The sequences whose labels have all these values, which may be given as text."""
-    keep = np.ones(len(fits.source), bool)
+    keep = np.ones(len(fits), bool)
     for name, value in wanted.items():
         values = label(fits, name)
         same = values.astype(str) == str(value)

@@ -18,7 +18,7 @@ _STATUS_NAMES = np.array([Status(code).name.lower() for code in range(len(Status
 
 
 def by_sequence(fits: Fitted, index: Indices) -> "pd.DataFrame":
-    offsets, status = fits.source.offsets, read(fits, "status", index)
+    offsets, status = fits.offsets, read(fits, "status", index)
     columns: dict[str, Any] = {"trials": offsets[index + 1] - offsets[index]}
     if "correct" in fits.arrays:
         columns["correct"] = _named(fits, read(fits, "correct", index))
@@ -32,7 +32,7 @@ def by_sequence(fits: Fitted, index: Indices) -> "pd.DataFrame":
 def by_trial(fits: Fitted, index: Indices) -> "pd.DataFrame":
     import pandas as pd
 
-    offsets, made = fits.source.offsets, read(fits, "choices", index)
+    offsets, made = fits.offsets, read(fits, "choices", index)
     lengths = offsets[index + 1] - offsets[index]
     keys = {
         "sequence": np.repeat(index, lengths),
@@ -46,7 +46,7 @@ def by_trial(fits: Fitted, index: Indices) -> "pd.DataFrame":
         columns["score"] = pd.arrays.IntegerArray((made == correct).astype(np.int8), made == MISSED)
     columns |= _results(fits, index, "trial")
     if "correct" in fits.arrays:
-        for path in fits.fields:
+        for path in fits._fields:
             if path.startswith("probability/"):
                 values = read(fits, path, index)[np.arange(len(made)), correct]
                 columns[f"p_correct_{path.partition('/')[2]}"] = values
@@ -65,7 +65,7 @@ def unused_name(name: str, *taken: Iterable[Any]) -> str:
 
 
 def _named(fits: Fitted, choices: Any) -> Any:
-    return np.array([*fits.source.choice_labels, None], object)[choices]  # a miss takes the last
+    return np.array([*fits.choice_labels, None], object)[choices]  # a miss takes the last
 
 
 def labels_of(fits: Fitted, group: str, index: Indices) -> list[tuple[str, Any]]:
@@ -74,8 +74,8 @@ def labels_of(fits: Fitted, group: str, index: Indices) -> list[tuple[str, Any]]
 
 def _results(fits: Fitted, index: Indices, per: str) -> dict[str, Any]:
     """Every result with a row a `per`, and a column for each choice, state or pair of states."""
-    columns, labels = {}, axis_labels(fits.model, fits.source.choice_labels)
-    for path, field in fits.fields.items():
+    columns, labels = {}, axis_labels(fits.model, fits.choice_labels)
+    for path, field in fits._fields.items():
         if field.per == per and set(field.axes) <= set(labels):
             names = map("_from_".join, product(*(labels[axis] for axis in field.axes)))
             values = read(fits, path, index)

@@ -45,11 +45,31 @@ def fit(
         one or more DataFrames or paths. In arrays, choices count from 0 and -1 or NaN is a miss.
     model: a Model, or a model file's path or keys.
     output: an HDF5 file to stream the results to. If interrupted, the same call continues.
-    threads, executor, progress, restart: how to run; see `fastvb.batch.running.Runner`.
-    options: the fields of `Settings` (method, seed, keep, ...) and, for tables, of `TableOptions`
-        (session, choice, ...). For other data, `correct` is the correct choice, counted from 0:
-        one for all, or one a sequence; and `columns` maps the name of each column that the model
-        reads to its values, laid out like the choices.
+    threads: how many cores to use; all the usable ones if left out.
+    executor: a `concurrent.futures.Executor` to do the work instead.
+    progress: show a bar at once (True), never (False) or after a second (None).
+    restart: discard an unfinished run of `output` instead of continuing it.
+
+    How to fit:
+
+    method: "structured" (calibrated), "meanfield" (the paper's) or "em" (Smith and Brown's).
+    seed: the same seed gives the same result.
+    level, interval: the intervals' probability, and "equal" tails or "hpd".
+    keep: "all", or "parameters" to leave out the per-trial arrays.
+    draws: how many joint posterior draws to keep for each sequence.
+    chance: the probability of a correct guess; 1 / choices if left out.
+    share: labels, such as "subject,set_size"; sequences alike in all of them share parameters.
+    pool: the label of the subjects to pool partially, within each value of the other shared labels.
+    effort: scales the structured method's draws; Monte Carlo error falls as its square root.
+    moment_draws: mean-field's Monte Carlo draws a trial, an even number.
+    start: where the EM's curve starts, "free" or at "chance".
+
+    How to read a table: session, stimulus, choice, correct, trial, day, missing, choices, labels,
+    columns, wide, match_case, empty_rows, sheet, encoding, variable, names and transpose, as in
+    `fastvb fit --help`. Other data take two of them:
+
+    correct: the correct choice's label as text, or its number from 0 for all or for each sequence.
+    columns: the values of each column that the model reads, by name, laid out like the choices.
     """
     runner = Runner(threads, executor, progress, restart)
     for name in options:

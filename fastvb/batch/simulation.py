@@ -56,7 +56,7 @@ def simulate(  # type: ignore[misc]
     columns: values for the model's covariates, days and stimuli: a row a session, or one row for
         all. Otherwise covariates are standard normal, a day has 50 trials and stimuli come in turn.
     output: an HDF5 file to stream to, whose path is then returned in place of the Dataset.
-    threads, executor, progress, restart: how to run; see `fastvb.batch.running.Runner`.
+    threads, executor, progress, restart: how to run, as for `fastvb.fit`.
     """
     runner, paths = Runner(threads, executor, progress, restart), model_paths(model)
     resolved, seed = as_model(model, DEFAULT_CHOICES), Settings(seed=seed).seed

@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("fits", nargs="+", type=Path, metavar="FITS.h5", help="two or more")
     parser.add_argument("-o", "--output", type=Path, metavar="TABLE.csv", help="a row a sequence")
     parser.add_argument("--hold-out", metavar="COL,COL", help="cross-validate over these units")
-    parser.add_argument("--folds", type=int, default=FOLDS, help="(default: %(default)s)")
+    parser.add_argument("--folds", type=int, metavar="N", help=f"of --hold-out (default: {FOLDS})")
     parser.add_argument("--threads", type=int, metavar="N", help="cores to use (default: all)")
 
 

@@ -16,12 +16,11 @@ SESSIONS, TRIALS, SHOWN_TRIALS, WIDTH = 500, 200, 11, 41
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_settings(parser)
+    options.add_settings(parser, ("method", "seed"))
 
 
 def run(arguments: argparse.Namespace) -> None:
     chosen = options.given(arguments, Settings)
-    chosen.pop("keep", None)  # the curves are the point
     settings = Settings(**chosen)
     model = Model(choices=2 if settings.method == "em" else 3)
     print(f"Simulating {SESSIONS} sessions. The first run also compiles, which takes a while.")

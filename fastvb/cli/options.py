@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import fields
 from pathlib import Path
@@ -13,7 +13,6 @@ from fastvb.io.model_file import ModelLike
 from fastvb.model import PRESETS
 from fastvb.settings import METHODS, Settings
 
-# A setting that is not listed still gets an option, of its default's type.
 _SETTINGS: dict[str, dict[str, Any]] = {
     "method": {"choices": METHODS, "help": "calibrated, the paper's, or Smith and Brown's"},
     "seed": {"help": "the same seed gives the same output"},
@@ -48,13 +47,14 @@ def chosen_model(arguments: argparse.Namespace) -> ModelLike:
     return {"preset": arguments.preset} if arguments.preset else arguments.model
 
 
-def add_settings(parser: argparse.ArgumentParser) -> None:
+def add_settings(parser: argparse.ArgumentParser, names: Iterable[str] = _SETTINGS) -> None:
     group = parser.add_argument_group("how to fit")
-    for field in fields(Settings):
-        option = {"type": type(field.default), "help": "", **_SETTINGS.get(field.name, {})}
-        if field.default is not None:
-            option["help"] += f" (default: {field.default})"
-        group.add_argument(f"--{field.name.replace('_', '-')}", **option)
+    for name in names:
+        default = getattr(Settings, name)
+        option = {"type": type(default), **_SETTINGS[name]}
+        if default is not None:
+            option["help"] += f" (default: {default})"
+        group.add_argument(f"--{name.replace('_', '-')}", **option)
 
 
 def given(arguments: argparse.Namespace, kind: Any) -> dict[str, Any]:

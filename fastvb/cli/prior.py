@@ -4,16 +4,19 @@ import argparse
 from pathlib import Path
 
 from fastvb.cli import options
+from fastvb.errors import ModelError
 from fastvb.fits import load
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("fits", type=Path, metavar="FITS.h5", help="fitted with --pool")
     parser.add_argument("-o", "--output", type=Path, metavar="M.toml", help="the model to write")
-    options.add_where(parser, "the population with these labels")
+    options.add_where(parser, "write the population with these labels")
 
 
 def run(arguments: argparse.Namespace) -> None:
+    if arguments.where and not arguments.output:
+        raise ModelError("--where chooses the population to write; give -o M.toml too.")
     with load(arguments.fits) as fits:
         if arguments.output:
             fits.save_prior(arguments.output, **arguments.where or {})

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastvb.data import MISSED, Dataset
 from fastvb.errors import DataError, suggest
-from fastvb.extensions import Signal
+from fastvb.extensions import Signal, column_of
 from fastvb.kernels.rows import NEW_DAY, ONES
 from fastvb.model import Model
 from fastvb.priors import LARGEST
@@ -19,7 +19,7 @@ TRIALS_A_DAY = 50
 
 def needed_columns(model: Model) -> list[str]:
     """The per-trial columns that a model reads."""
-    names = [each.source for each in model.covariates] + [each.name for each in model.signals]
+    names = [*map(column_of, model.covariates)] + [each.name for each in model.signals]
     names += [part.column for part in (model.days, model.stimuli) if part]
     return [name for name in dict.fromkeys(names) if name is not None]
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fastvb.errors import DataError, ModelError
+from fastvb.errors import DataError
 from fastvb.model import Model
 from fastvb.settings import Settings
 from fastvb.structure import structure_of
@@ -13,11 +13,8 @@ _LANE_BYTES, _PATHS = 64, 32  # one number in every lane; roughly the paths that
 
 
 def check_method(model: Model, settings: Settings) -> None:
-    if settings.method != "structured" and not model.is_plain:
-        raise ModelError(
-            f"The {settings.method} method fits one state seen only through the choices, with no "
-            "days or covariates. Leave out --method (method=) to use the structured one."
-        )
+    if not model.is_plain:
+        settings.need_structured("A model with several states, days, covariates or signals")
 
 
 def check_memory(model: Model, lengths: NDArray[np.int64]) -> None:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +37,7 @@ def fits_layout(
     results: Mapping[str, Field],
     populations: Sequence[Any] = (),
 ) -> Layout:
-    chosen = {name: value for name, value in asdict(settings).items() if value is not None}
-    attributes = {"model": json.dumps(model.to_dict()), **chosen}
+    attributes = {"model": json.dumps(model.to_dict()), **settings.in_use()}
     if populations:
         attributes["populations"] = json.dumps(populations)
     notes, states = {"status": _STATUS_NOTES}, state_labels(model, source.choice_labels)

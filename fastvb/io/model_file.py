@@ -5,6 +5,7 @@ import os
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,7 @@ def as_model(model: ModelLike, choices: int, completed: Completion = dict) -> Mo
     `completed` adds defaults to a file's keys, in place of a Model's own.
     """
     if isinstance(model, Model):
-        return model.with_choices(choices)
+        return model if model.choices else replace(model, choices=max(choices, 2))
     if isinstance(model, str | os.PathLike):
         keys = read_toml(Path(model))
         with _naming(model):
@@ -48,7 +49,7 @@ def as_model(model: ModelLike, choices: int, completed: Completion = dict) -> Mo
     model = completed(model or {})
     if not model or "preset" in model:
         return Model.from_dict({"choices": max(choices, 2), **model})
-    return Model.from_dict(model).with_choices(choices)
+    return as_model(Model.from_dict(model), choices)
 
 
 def before_data(model: ModelLike) -> Model:

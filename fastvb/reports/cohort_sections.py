@@ -32,7 +32,7 @@ def plot_contrast(contrast: Contrast, axes: "Axes | None" = None) -> "Axes":
 
 
 def add_populations(page: Page, fits: Fits) -> None:
-    if not fits.populations:
+    if not fits._populations:
         return
     page.section("Populations")
     page.text(

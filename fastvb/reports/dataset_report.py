@@ -42,7 +42,7 @@ def report(
     """
     if by is None and (subject is not None or baseline is not None):
         raise ModelError("A subject or a baseline belongs to a contrast; name its label with --by.")
-    checked_output(output, fits.source.paths, is_page)
+    checked_output(output, fits._source.paths, is_page)
     page = Page(title or "Learning curves")
     _what_was_read(page, fits)
     _average_curves(page, fits, by)
@@ -56,7 +56,7 @@ def report(
     _to_look_at(page, fits)
     page.section("Methods")
     page.text(methods_paragraph(fits))
-    page.save(output, fits.source.paths)
+    page.save(output, fits._source.paths)
 
 
 def _table(page: Page, rows: Any) -> None:
@@ -69,7 +69,7 @@ def _what_was_read(page: Page, fits: Fits) -> None:
     page.section("What was read")
     names = columns_in(fits, "labels")
     sessions = {name: label(fits, name) for name in names if name == "session_index"}
-    page.bullets(describe(replace(fits.source.piece(0, len(fits)), labels=sessions)).splitlines())
+    page.bullets(describe(replace(fits._source.piece(0, len(fits)), labels=sessions)).splitlines())
     if names:
         page.text(f"Labels: {', '.join(names)}.")
     flagged = {status: count for status, count in fits.status_counts().items() if status}
@@ -229,7 +229,7 @@ def _reasons(fits: Fits) -> dict[int, str]:
         note(1.0 * (status == code), 0, lambda i: STATUS_MEANINGS[Status(status[i])])
     note(-typical, -1, lambda i: f"among the least predictable: P(choice) about {typical[i]:.2f}")
     note(missed, _MOSTLY_MISSED, lambda i: f"{missed[i]:.0%} of the trials were missed")
-    paths = [path for path in fits.fields if path.endswith("/shift")]
+    paths = [path for path in fits._fields if path.endswith("/shift")]
     shift = np.zeros(len(fits))
     for path in paths:
         shift = np.fmax(shift, np.abs(fits.arrays[path][:]).reshape(len(fits), -1).max(axis=1))

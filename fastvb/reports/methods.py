@@ -106,8 +106,8 @@ def _cohort(fits: Fits) -> list[str]:
     ]
     if "correct" in fits.arrays and not names_choices(fits.model):
         sentences.append("The correct choice had one pair, and the wrong choices shared another.")
-    if fits.populations:
-        within = " and ".join(fits.populations[0]["labels"])
+    if fits._populations:
+        within = " and ".join(fits._populations[0]["labels"])
         sentences.append(
             f"The learned parameters (the precision on a log scale) were normal across "
             f"{fits.settings.pool}{f' within each {within}' * bool(within)}. The priors above "

@@ -121,7 +121,7 @@ def _save(figure: "Figure", path: PathLike, fits: Fits, dpi: int) -> None:
     suffix = Path(path).suffix.lower()
     if suffix not in _MAKER_KEYS:
         raise OutputError(f"{path} must end in one of {', '.join(_MAKER_KEYS)}.")
-    with replacing(path, fits.source.paths, _is_figure) as draft:
+    with replacing(path, fits._source.paths, _is_figure) as draft:
         metadata = {_MAKER_KEYS[suffix]: f"{_MARK} {__version__}"}
         figure.savefig(draft, format=suffix[1:], dpi=dpi, metadata=metadata)
 

@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.answers.tables import labelled_frame, labels_of
-from fastvb.errors import DataError
+from fastvb.errors import DataError, ModelError
 from fastvb.fits import Fits, load
 from fastvb.io.csv_output import write_csv
 from fastvb.io.outputs import PathLike
+from fastvb.model import observed_signals
 from fastvb.results import Status
-from fastvb.studies.cross_validation import FOLDS, cross_validated
+from fastvb.studies.cross_validation import cross_validated
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,11 +39,11 @@ class Comparison:
     overall: "pd.DataFrame"
     sequences: "pd.DataFrame"
     cautions: tuple[str, ...]
-    inputs: tuple[Path, ...]
+    _inputs: tuple[Path, ...]
 
     def save(self, path: PathLike) -> None:
         """Write `sequences` as CSV."""
-        write_csv([self.sequences], path, self.inputs, ("sequence", "best", "margin"))
+        write_csv([self.sequences], path, self._inputs, ("sequence", "best", "margin"))
 
     def __repr__(self) -> str:
         formats: Any = {"probability": "{:.3g}".format, "wins": "{:,.10g}".format}
@@ -53,14 +54,16 @@ class Comparison:
 
 
 def compare(
-    *fits: Any, hold_out: str | None = None, folds: int = FOLDS, threads: int | None = None
+    *fits: Any, hold_out: str | None = None, folds: int | None = None, threads: int | None = None
 ) -> Comparison:
     """Rank fits of the same data by the same method, overall and for each sequence.
 
     fits: Fits or the paths of saved ones; one list of them; or one mapping from names to them.
-    hold_out: labels such as "subject" or "subject,block". Those units are dealt into `folds`, and
-        each is predicted from the other folds.
+    hold_out: labels such as "subject" or "subject,block". Those units are dealt into `folds` (5),
+        and each is predicted from the other folds, on `threads` cores.
     """
+    if hold_out is None and folds is not None:
+        raise ModelError("folds is for cross-validation; name its units with --hold-out.")
     named = _named(
         fits[0] if len(fits) == 1 and isinstance(fits[0], Mapping | list | tuple) else fits
     )
@@ -85,7 +88,7 @@ def compare(
                 f"{(~sound).sum():,} of {len(sound):,} sequences have a failed fit, and are left "
                 "out of every total."
             )
-        inputs = (*paths.values(), *(p for each in opened.values() for p in each.source.paths))
+        inputs = (*paths.values(), *(p for each in opened.values() for p in each._source.paths))
         return Comparison(overall, _sequences(opened, evidence, sound), tuple(cautions), inputs)
 
 
@@ -120,7 +123,7 @@ def _check_comparable(fits: Mapping[str, Fits]) -> None:
                 f"{base} was fitted by {first.settings.method} and {name} by "
                 f"{other.settings.method}, whose evidences are not comparable. Use one --method."
             )
-        if odd := first.model.observed ^ other.model.observed:
+        if odd := observed_signals(first.model) ^ observed_signals(other.model):
             raise DataError(
                 f"{base} and {name} do not observe the signal {min(each[0] for each in odd)!r} "
                 "alike, so their evidences are of different data. Give both the same signals and "
@@ -143,7 +146,7 @@ def _check_comparable(fits: Mapping[str, Fits]) -> None:
 def _observations(fits: Fits) -> str:
     """A digest of what the evidence is the probability of. Covariates are only conditioned on."""
     signals = sorted(each.name for each in fits.model.signals)
-    return replace(fits.source, modelled=tuple(signals)).digest()
+    return replace(fits._source, modelled=tuple(signals)).digest()
 
 
 def _overall(

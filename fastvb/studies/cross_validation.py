@@ -18,17 +18,18 @@ FOLDS, MOST_FOLDS = 5, 1000
 
 
 def cross_validated(
-    fits: Mapping[str, Fits], hold_out: str, folds: int, threads: int | None
+    fits: Mapping[str, Fits], hold_out: str, folds: int | None, threads: int | None
 ) -> "pd.DataFrame":
     """A row a fit: its summed held-out log probability, and how far that is behind the best."""
     import pandas as pd
 
     first = next(iter(fits.values()))
     first.settings.need_structured("Cross-validation")
-    units = grouped(first.source.labelled(), label_names("hold_out", hold_out))
+    units = grouped(first._source.labelled(), label_names("hold_out", hold_out))
     if len(units) < 2:
         raise DataError(f"{hold_out} has one value, so nothing is left to predict it from.")
-    folds = min(whole_number("folds", folds, 2, MOST_FOLDS), len(units))
+    folds = FOLDS if folds is None else whole_number("folds", folds, 2, MOST_FOLDS)
+    folds = min(folds, len(units))
     scores = pd.DataFrame(
         {name: _scores(each, units, folds, threads) for name, each in fits.items()}
     )
@@ -50,5 +51,5 @@ def _scores(fits: Fits, units: Groups, folds: int, threads: int | None) -> NDArr
     from fastvb.cohorts.held_out import held_out_scores  # numba is slow to import
     from fastvb.cohorts.sharing import Cohort
 
-    cohort = Cohort.of(fits.source.labelled(), fits.model, fits.settings)
+    cohort = Cohort.of(fits._source.labelled(), fits.model, fits.settings)
     return held_out_scores(cohort, fits.settings, units, folds, threads)

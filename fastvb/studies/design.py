@@ -76,8 +76,13 @@ class Study:
 
     @property
     def settings(self) -> Settings:
-        """The first method's; the others differ only in `method`."""
+        """The first method's; the others differ in `method`, and in what only they read."""
         return next(iter(self.methods.values()))
+
+    def settings_in_use(self) -> dict[str, Any]:
+        """Every method's settings together, but for `method` itself."""
+        every = (item for each in self.methods.values() for item in each.in_use().items())
+        return {name: value for name, value in every if name != "method"}
 
     @cached_property
     def template_digest(self) -> str:

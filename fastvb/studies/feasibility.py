@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fastvb.errors import DataError, ModelError
 from fastvb.inference.columns import check_correct, needed_columns
 from fastvb.inference.limits import check_memory, check_method
-from fastvb.model import Model
+from fastvb.model import Model, observed_signals
 from fastvb.settings import Settings
 from fastvb.studies.design import Cell
 
@@ -26,7 +26,7 @@ def check_cell(cell: Cell, methods: Iterable[Settings], lengths: NDArray[np.int6
                 check_correct(model, cell.correct is not None)
         except DataError as error:  # a study's data are made by its keys
             raise ModelError(f"{error} In a study, set `trials` and `correct`.") from None
-    if len({each.fitted.observed for each in rivals}) > 1:
+    if len({observed_signals(each.fitted) for each in rivals}) > 1:
         raise ModelError(
             "The candidates observe different signals, so their evidences are not comparable. "
             "Give them the same ones; slope = 0 makes a signal say nothing about the state."

@@ -4,7 +4,7 @@ import json
 import tempfile
 from collections.abc import Mapping
 from concurrent.futures import Executor
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -87,7 +87,7 @@ def recover(
     output: a folder for the tables, the report and each replicate's estimates. If interrupted, the
         same call continues. Without it, only the tables are returned.
     report: whether to draw report.html.
-    threads, executor, progress, restart: how to run; see `fastvb.batch.running.Runner`.
+    threads, executor, progress, restart: how to run, as for `fastvb.fit`.
     """
     runner = Runner(threads, executor, progress, restart)
     checked = read_study(study, runner.say)
@@ -161,8 +161,7 @@ def _recover(study: Study, folder: Path, runner: Runner, report: bool) -> Recove
 
 def _identity(study: Study) -> Mapping[str, Any]:
     """All that decides the results, under the names that a refusal gives."""
-    cells, settings = study.cells, asdict(study.settings)
-    del settings["method"]
+    cells, settings = study.cells, study.settings_in_use()
     parts = {
         "fastvb_version": __version__,
         "seed": settings.pop("seed"),

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -179,8 +178,7 @@ def _model_recovery(page: Page, study: Study, result: "Recovery") -> None:
 
 def _settings(page: Page, study: Study) -> None:
     page.section("Settings")
-    cell, settings = study.cells[0], asdict(study.settings)
-    del settings["method"]
+    cell, settings = study.cells[0], study.settings_in_use()
     models = {"Fitted model": cell.models.fitted}
     if cell.models.truth != cell.models.fitted:
         models["Generating model"] = cell.models.truth

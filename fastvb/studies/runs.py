@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -85,7 +85,7 @@ class Run:
         attributes = {
             "truth_model": json.dumps(self.models.truth.to_dict()),
             **self.attributes(),
-            **asdict(self.settings),
+            **self.settings.in_use(),
             "missed": study.template_digest or cell.missed,
             "correct": cell.correct,
         }

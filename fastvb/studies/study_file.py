@@ -17,7 +17,7 @@ from fastvb.io.inputs import open_input
 from fastvb.io.model_file import as_model, read_toml
 from fastvb.io.tables import TableOptions
 from fastvb.model import Model, Normal
-from fastvb.settings import Settings
+from fastvb.settings import METHOD_OF, Settings
 from fastvb.studies.cohort_design import COHORT_KEYS, cohort_design
 from fastvb.studies.design import Cell, Models, Study
 from fastvb.studies.feasibility import check_cell
@@ -43,7 +43,7 @@ _TABLES = {
     "settings": tuple(
         each.name
         for each in fields(Settings)
-        if each.name not in ("method", "seed", "share", "pool")
+        if each.name not in ("method", "seed", "share", "pool", "start")
     ),
     "cohort": COHORT_KEYS,
     "data": ("path", *(each.name for each in fields(TableOptions))),
@@ -147,7 +147,13 @@ def _methods(keys: Mapping[str, Any]) -> dict[str, Settings]:
     chosen = {"keep": "parameters", "draws": RANK_DRAWS, **keys.get("settings", {})}
     with _within("[settings]"):
         whole_number("draws", chosen["draws"], 0, MAX_RANK_DRAWS)
-        return {name: Settings(name, seed, **chosen) for name in names}
+        return {name: Settings(name, seed, **_meant_for(name, names, chosen)) for name in names}
+
+
+def _meant_for(method: str, methods: list[str], chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings, less those that belong to another of the study's methods."""
+    others = set(methods) - {method}
+    return {key: value for key, value in chosen.items() if METHOD_OF.get(key) not in others}
 
 
 def _candidates(given: Any) -> dict[str, dict[str, Any]]:
