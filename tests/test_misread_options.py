@@ -1,9 +1,13 @@
 """Options that would otherwise be ignored, or change the data without a word."""
 
 import h5py
+import numpy as np
+import pandas as pd
 import pytest
+from batch_support import QUICK, write_h5
 
 import fastvb
+from fastvb.io.tables import TableOptions, read_tables
 from fastvb.studies.study_file import read_study
 
 CHOICES = [0, 1, 2, 1, 0, 1]
@@ -26,6 +30,87 @@ def test_table_options_do_not_join_sequences(flat, options):
 def test_a_correct_choice_counted_from_one_is_noted(flat, capsys, correct, noted):
     fastvb.fit(flat, correct=correct, progress=True, threads=1)
     assert ("choice 3 is never made" in capsys.readouterr().err) == noted
+
+
+@pytest.mark.parametrize("options", [{}, {"choice": "choices"}, {"chance": 0.3}])
+def test_table_options_keep_a_matrix_s_correct_choices(tmp_path, options):
+    path = write_h5(tmp_path / "data.h5", choices=[[0, 9, 2], [1, 1, 0]], correct=[2, 1])
+    fits = fastvb.fit(path, missing=9, **options, **QUICK)
+    assert (fits.choices.tolist(), fits.correct.tolist()) == ([0, -1, 2, 1, 1, 0], [2, 1])
+    assert fastvb.fit(path, missing=9, correct=0, **QUICK).correct.tolist() == [0, 0]
+
+
+def test_table_options_do_not_drop_the_choices_names(tmp_path):
+    path = write_h5(tmp_path / "data.h5", choices=[[0, 9, 1]], choice_labels=["a", "b"])
+    with pytest.raises(fastvb.DataError, match="already names its choices"):
+        fastvb.fit(path, missing=9)
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+@pytest.mark.parametrize(
+    ("labels", "correct", "position"),
+    [
+        ([0, 1, 2], "2", 2),
+        ([0, 1, 2], "7", None),
+        ([0, 1, 2], 7, None),
+        ([5, 7, 9], "7", 1),
+        ([1, 2, 3], "1", 0),
+        ([1, 2, 3], "0", None),
+        (["a", "b", "c"], "b", 1),
+        (["a", "b", "c"], "2", 2),
+        (["a", "b", "c"], "d", None),
+    ],
+)
+def test_the_correct_choice_is_one_of_the_file_s_own(tmp_path, copies, labels, correct, position):
+    stored = {"choices": [CHOICES], "choice_labels": labels}
+    paths = [write_h5(tmp_path / f"{n}.h5", **stored) for n in range(copies)]
+    if position is None:
+        with pytest.raises(fastvb.DataError, match="correct"):
+            fastvb.fit(paths, correct=correct, **QUICK)
+        return
+    fits = fastvb.fit(paths, correct=correct, **QUICK)
+    assert fits.choice_labels == tuple(map(str, labels))
+    assert fits.correct.tolist() == [position] * copies
+
+
+def signal_read(values, kind, missing):
+    """The choices, the signal and a covariate, as a table with these codes gives them."""
+    table = pd.DataFrame({"choice": [0, 1, 9, 1], "y": values, "tone": [-1, 1, 9, -1]})
+    options = TableOptions(missing=missing, columns="y,tone")
+    data = read_tables(table, options, [fastvb.Signal("y", kind)])
+    assert data.choices.tolist() == [0, 1, -1, 1]
+    assert data.trial_labels["tone"].tolist() == [-1, 1, 9, -1]
+    return np.nan_to_num(data.trial_labels["y"], nan=-5).tolist()
+
+
+@pytest.mark.parametrize(
+    ("values", "kind", "missing", "expected"),
+    [
+        ([0.5, -1, 0.7, 2], "lognormal", "9,-1", [0.5, -5, 0.7, 2]),
+        ([0.5, "Late", None, 2], "gamma", "9,late", [0.5, -5, -5, 2]),
+        ([0.5, 999, 0.7, 2], "lognormal", "9,y=999", [0.5, -5, 0.7, 2]),
+        ([0, 9, 9, -1], "poisson", "9,y=9,-1", [0, -5, -5, -5]),
+        ([0, 9, 9, 3], "poisson", "choice=9", [0, 9, 9, 3]),
+    ],
+)
+def test_missing_codes_blank_a_signal_but_no_covariate(values, kind, missing, expected):
+    assert signal_read(values, kind, missing) == expected
+
+
+def test_a_code_that_could_be_a_signal_s_value_is_not_guessed_at():
+    table = pd.DataFrame({"choice": [0, 1, 999], "rt": [0.5, 0.6, 999]})
+    model = fastvb.Model(signals=[fastvb.Signal("rt", "lognormal")])
+    with pytest.raises(fastvb.DataError, match=r"position 2: .*add rt=999.*write choice=999"):
+        fastvb.fit(table, model, missing=999)
+    with pytest.raises(fastvb.DataError, match="Did you mean 'rt'"):
+        fastvb.fit(table, model, missing="rts=999")
+
+
+@pytest.mark.parametrize("option", [{"sheet": "a"}, {"variable": "a"}, {"transpose": True}])
+def test_another_format_s_option_is_refused(tmp_path, option):
+    (path := tmp_path / "trials.csv").write_text("choice\n0\n1\n")
+    with pytest.raises(fastvb.DataError, match="no input is one"):
+        fastvb.fit(path, **option)
 
 
 def test_only_the_em_takes_a_start():

@@ -11,7 +11,7 @@ COLUMNS = {
     "correct": ("COL", "the column that holds the correct choice, or that choice itself"),
     "trial": ("COL", "order the rows by this (default: trial; '' keeps the file's order)"),
     "day": ("COL", "order the rows by this first, where the trial count restarts each day"),
-    "missing": ("VALUE,VALUE", "codes for a missed trial besides blanks, as in --missing=-1"),
+    "missing": ("VALUE,VALUE", "codes for a missed trial or signal, as in --missing=-1,rt=999"),
     "choices": ("LABEL,LABEL", "every valid choice, including rare ones and those never made"),
     "labels": ("COL,COL", "keep these columns, which must have one value a sequence"),
     "columns": ("COL,COL", "keep these columns by trial"),

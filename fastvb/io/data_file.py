@@ -57,6 +57,11 @@ def has_own_layout(path: Path) -> bool:
         return isinstance(node, h5py.Dataset) and "MATLAB_class" not in node.attrs
 
 
+def names_its_choices(path: Path) -> bool:
+    with open_hdf5(path) as file, reading(path):
+        return member(file, "choice_labels") is not None
+
+
 @contextmanager
 def open_data(path: Path, scratch: Path | None = None) -> Iterator[Source]:
     """The file's data, checked from end to end; kept in the folder `scratch`, or in memory."""
@@ -88,6 +93,7 @@ def open_data(path: Path, scratch: Path | None = None) -> Iterator[Source]:
             source,
             choice_labels=source.choice_labels or checks.numbered(highest + 1),
             columns={**source.columns, "choices": choices},
+            unnamed=not source.choice_labels,
         )
 
 

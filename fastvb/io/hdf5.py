@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.errors import DataError, FastvbError
+from fastvb.io.paths import check_file
 
 MAX_CHUNK_BYTES = 256 << 20  # HDF5 unpacks a whole chunk to read any part of it
 MAX_LINKS = 16
@@ -33,8 +34,7 @@ def reading(path: Path | str) -> Iterator[None]:
 
 
 def open_hdf5(path: Path) -> h5py.File:
-    if not path.is_file():
-        raise DataError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
+    check_file(path)
     with reading(path):
         return h5py.File(path, "r")
 

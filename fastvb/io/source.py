@@ -65,6 +65,7 @@ class Source:
     columns: "choices", and perhaps "correct", "labels/<name>" and "trial_labels/<name>".
     paths: the files that it came from, which no output may replace.
     modelled: the trial labels that the model reads, which go into every piece and the digest.
+    unnamed: the input does not list its choices, so the labels only count those that occur.
     """
 
     offsets: NDArray[np.int64]
@@ -72,6 +73,7 @@ class Source:
     columns: Mapping[str, Column]
     paths: tuple[Path, ...] = ()
     modelled: tuple[str, ...] = ()
+    unnamed: bool = False
 
     @classmethod
     def of(cls, data: Dataset, paths: tuple[Path, ...] = ()) -> "Source":

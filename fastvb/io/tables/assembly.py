@@ -1,6 +1,7 @@
 """From inputs to a Dataset."""
 
 import os
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,12 @@ from numpy.typing import NDArray
 
 from fastvb.data import Dataset
 from fastvb.errors import DataError
-from fastvb.io.tables.cells import encode, numbers
+from fastvb.extensions import Signal
+from fastvb.io.paths import check_distinct
+from fastvb.io.tables.carried import carried
+from fastvb.io.tables.cells import encode
 from fastvb.io.tables.choices import choice_columns, read_choices
-from fastvb.io.tables.formats import load
+from fastvb.io.tables.formats import check_format_options, load
 from fastvb.io.tables.options import TableOptions
 from fastvb.io.tables.sequences import Sequences, split
 from fastvb.io.tables.table import Trials
@@ -22,9 +26,11 @@ from fastvb.io.tables.tidy import tidied, with_defaults
 PROBE = 2000  # trials looked at before a whole column is checked for being a label
 
 
-def read(inputs: Any, options: TableOptions) -> Dataset:
+def read(inputs: Any, options: TableOptions, signals: Sequence[Signal]) -> Dataset:
     sources = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
     names = _names(sources)
+    check_format_options(sources, options)
+    options.check_missing()
     tables = [load(source, name, options) for source, name in zip(sources, names, strict=True)]
     options = with_defaults(options, tables)
     tables = [tidied(table, options) for table in tables]
@@ -45,14 +51,9 @@ def read(inputs: Any, options: TableOptions) -> Dataset:
     rows = sequences.order
     if len(tables) > 1 or tables[0].rows is not None:
         rows = np.concatenate([table.positions for table in tables])[rows]
-    carried = {  # a day is a label, even one like 30.01.2024
-        name: (trials.coded(name).at() if name == options.day else _carried(trials, name))[
-            sequences.order
-        ]
-        for name in options.columns
-    }
+    kept = {n: carried(trials, n, options, signals)[sequences.order] for n in options.columns}
     ours = {"row": rows} | sequences.trial_labels
-    if taken := [name for name in carried if name in ours and name != options.trial]:
+    if taken := [name for name in kept if name in ours and name != options.trial]:
         raise DataError(f"{trials.name}: results use the name {taken[0]!r}; rename that column.")
     return Dataset(
         choices.choices,
@@ -60,7 +61,7 @@ def read(inputs: Any, options: TableOptions) -> Dataset:
         choices.labels,
         choices.correct,
         labels=sequences.labels | _labels(trials, sequences, options),
-        trial_labels=carried | ours,
+        trial_labels=kept | ours,
     )
 
 
@@ -68,17 +69,15 @@ def _names(sources: list[Any]) -> list[str]:
     """What messages call each input."""
     if not sources:
         raise DataError("There is no input; give a path or a DataFrame.")
-    names, seen = [], set()
+    names = []
     for number, source in enumerate(sources, 1):
         if isinstance(source, pd.DataFrame):
             names.append(f"DataFrame {number}" if len(sources) > 1 else "DataFrame")
         elif not isinstance(source, str | os.PathLike):
             raise DataError(f"A table is a path or a DataFrame, not a {type(source).__name__}.")
-        elif (path := os.path.realpath(source)) in seen:
-            raise DataError(f"{source} is given twice; its trials would count double.")
         else:
-            seen.add(path)
             names.append(os.fspath(source))
+    check_distinct(each for each in sources if not isinstance(each, pd.DataFrame))
     return names
 
 
@@ -124,20 +123,3 @@ def _labels(trials: Trials, sequences: Sequences, options: TableOptions) -> dict
         if asked or (not len(mixed) and codes.any()):
             labels[str(name)] = coded._replace(codes=codes if asked else codes - 1).at()
     return labels
-
-
-def _carried(trials: Trials, name: str) -> NDArray[Any]:
-    """A column of numbers as float64, or one of words as text."""
-    column = trials.frame[name]
-    values, words = numbers(column)
-    if not words.any():
-        return values.astype(np.float64, copy=False)
-    coded = trials.coded(name)
-    numerals = pd.Series(coded.values).str.fullmatch(r"[-+]?\d[\d.,]*").to_numpy(bool)
-    if np.mean(numerals[coded.codes[coded.codes >= 0]]) < 0.5:
-        return coded.at()
-    raise trials.refusal(
-        words,
-        f"{name!r} holds {column.iloc[words.argmax()]!r} among numbers. Write it like 1234.5, "
-        "or leave the cell empty.",
-    )

@@ -68,9 +68,7 @@ def encode(column: pd.Series, match_case: bool = False) -> Coded:
         counts = np.bincount(codes[codes >= 0], minlength=len(distinct))[texts.index]
         commonest = np.argsort(-counts, kind="stable")
         texts, folded = texts.iloc[commonest], folded.iloc[commonest]
-    merged = np.full(
-        len(distinct) + 1, -1, code_type(len(distinct))
-    )  # the last entry serves code -1
+    merged = np.full(len(distinct) + 1, -1, code_type(len(distinct)))  # the last serves code -1
     merged[texts.index] = pd.factorize(folded)[0]
     values = texts[~folded.duplicated()].to_numpy()
     return Coded(
@@ -106,7 +104,10 @@ def identity(value: Any, match_case: bool = False) -> str:
 
 def _text(value: Any) -> str:
     if isinstance(value, bytes):
-        value = value.decode(errors="backslashreplace")
+        try:
+            value = value.decode()
+        except UnicodeDecodeError:
+            raise DataError(f"The text {value!r} is not UTF-8; save it as UTF-8.") from None
     elif isinstance(value, float) and value.is_integer():
         value = int(value)
     text = " ".join(unicodedata.normalize("NFKC", str(value)).split())

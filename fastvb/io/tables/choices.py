@@ -53,7 +53,7 @@ class ChoiceColumn:
         self.name = name
         self.codes, values = trials.coded(name)
         counts = np.bincount(self.codes + 1, minlength=len(values) + 1)[1:]
-        missing = {identity(value, options.match_case) for value in options.missing}
+        missing = {identity(value, options.match_case) for value in options.missed_choices}
         self.identities: list[str | None] = [None] * (len(values) + 1)  # the last serves code -1
         self.spelt: dict[str, str] = {}
         self.counts: dict[str, int] = {}
@@ -98,7 +98,9 @@ def read_choices(
 ) -> Choices:
     """Number the choices by their sorted labels, refusing what is probably a mistake."""
     declared = {identity(label, options.match_case): spelling(label) for label in options.choices}
-    if both := {identity(value, options.match_case) for value in options.missing} & set(declared):
+    if both := {identity(value, options.match_case) for value in options.missed_choices} & set(
+        declared
+    ):
         raise DataError(f"{some(sorted(both))} is in both --choices and --missing; keep one.")
     answers = key.spelt if key else _one_answer(trials, made, declared, options)
     spelt = declared or {**answers, **made.spelt}

@@ -3,13 +3,14 @@
 import importlib.util
 import re
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from fastvb.errors import DataError, FastvbError, suggest
+from fastvb.io.paths import check_file
 from fastvb.io.tables.hdf5 import read_hdf5
 from fastvb.io.tables.header import from_rows, named_row
 from fastvb.io.tables.matlab import read_matlab
@@ -17,18 +18,17 @@ from fastvb.io.tables.options import TableOptions
 from fastvb.io.tables.table import Table, check_size, matches
 from fastvb.io.tables.text import read_text
 
-LAST_CELL = re.compile(r'dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
+LAST_CELL = re.compile(rb'dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
+# The reader, the optional module that it needs, and the extra that installs that.
+Format = tuple[Callable[[Path, str, TableOptions], Table], str | None, str | None]
 
 
 def load(source: Any, name: str, options: TableOptions) -> Table:
     """One input as it is laid out, before any column is looked for."""
     if isinstance(source, pd.DataFrame):
         return _from_frame(source, name)
-    path = Path(source).expanduser()
-    if not path.is_file():
-        remedy = f"Name its files, as in {path / '*.csv'}." if path.is_dir() else "Check the path."
-        raise DataError(f"{name} is not a file. {remedy}")
-    reader, module, extra = READERS.get(path.suffix.lower(), (read_text, None, None))
+    check_file(path := Path(source))
+    reader, module, extra = _format(path)
     if module and importlib.util.find_spec(module) is None:
         raise DataError(f"Reading {name} needs {module}: pip install 'fastvb[{extra}]'")
     try:
@@ -40,6 +40,23 @@ def load(source: Any, name: str, options: TableOptions) -> Table:
             f"{name} cannot be read ({error}). Check that it is complete, and that its suffix "
             "matches its format."
         ) from error
+
+
+def check_format_options(sources: Sequence[Any], options: TableOptions) -> None:
+    """Refuse an option that belongs to a format which is not among the inputs."""
+    readers = {_format(Path(each))[0] for each in sources if not isinstance(each, pd.DataFrame)}
+    for names, users, what in (
+        (["sheet"], {_read_workbook}, "workbooks"),
+        (["encoding"], {read_text}, "text files"),
+        (["variable", "names", "transpose"], {read_hdf5, read_matlab}, "MATLAB and HDF5 files"),
+    ):
+        for name in names:
+            if getattr(options, name) != getattr(TableOptions, name) and readers.isdisjoint(users):
+                raise DataError(f"--{name} is for {what}, and no input is one. Leave it out.")
+
+
+def _format(path: Path) -> Format:
+    return READERS.get(path.suffix.lower(), (read_text, None, None))
 
 
 def _from_frame(frame: pd.DataFrame, name: str) -> Table:
@@ -64,10 +81,12 @@ def _check_workbook(path: Path, name: str) -> None:
         check_size(name, sum(part.file_size for part in archive.infolist()) // 8)
         for part in archive.namelist():
             with archive.open(part) as file:
-                corner = LAST_CELL.search(file.read(4096).decode("latin-1"))
+                corner = LAST_CELL.search(file.read(4096))
             if corner:
-                columns = sum((ord(c) - 64) * 26**i for i, c in enumerate(corner[1][::-1]))
-                where = f"{name}, with a sheet that reaches cell {corner[1]}{corner[2]},"
+                columns = sum((c - 64) * 26**i for i, c in enumerate(corner[1][::-1]))
+                where = (
+                    f"{name}, with a sheet that reaches cell {(corner[1] + corner[2]).decode()},"
+                )
                 check_size(where, columns * int(corner[2]))
 
 
@@ -93,8 +112,7 @@ def _read_workbook(path: Path, name: str, options: TableOptions) -> Table:
     return from_rows(name, grids[best[0]] if best else [], "row", options)
 
 
-# By suffix: the reader, the optional module that it needs, and the extra that installs that.
-READERS: dict[str, tuple[Callable[[Path, str, TableOptions], Table], str | None, str | None]] = {
+READERS: dict[str, Format] = {
     **dict.fromkeys(
         (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (_read_workbook, "python_calamine", "excel")
     ),

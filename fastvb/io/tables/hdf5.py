@@ -1,6 +1,8 @@
 """HDF5 files with a lab's own names, and NWB trials tables."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from posixpath import join
@@ -14,7 +16,7 @@ from fastvb.errors import DataError
 from fastvb.io.hdf5 import check_storage, member, open_hdf5
 from fastvb.io.tables.arrays import Stored, Tree, from_arrays
 from fastvb.io.tables.options import TableOptions
-from fastvb.io.tables.table import Table, check_size
+from fastvb.io.tables.table import Table, check_size, plain
 
 NWB_TRIALS = "intervals/trials"
 NWB_LABELS = ("general/subject/subject_id", "general/session_id")
@@ -27,13 +29,16 @@ def read_hdf5(path: Path, name: str, options: TableOptions) -> Table:
         if "nwb_version" in file.attrs or path.suffix.lower() == ".nwb":
             return from_arrays(name, _nwb_trials(file, name, options), options, first=0)
         if not options.variable:
-            _refuse_flat_layout(file, name)
+            _refuse_own_layout(file, name)
         tree: Tree = {}
         for where, node in _nodes(file, (options.variable or "").strip("/")):
             if isinstance(node, h5py.Dataset):
                 tree[where] = _stored(node)
             tree |= {join(where, key): value for key, value in _attributes(node)}
-        return from_arrays(name, tree, options, first=0)
+        table = from_arrays(name, tree, options, first=0)
+        return replace(
+            table, has_correct="correct" in table.frame and _has_own_correct(tree, options)
+        )
 
 
 def check_whole_file(path: Path) -> None:
@@ -45,17 +50,32 @@ def check_whole_file(path: Path) -> None:
         check_size(str(path), sum(dataset.size or 0 for dataset in datasets))
 
 
-def _refuse_flat_layout(file: h5py.File, name: str) -> None:
-    """A table has no offsets, so these sequences would be read end to end as one."""
+def _refuse_own_layout(file: h5py.File, name: str) -> None:
+    """A table would join the sequences that /offsets parts, and lose /choice_labels."""
     choices, offsets = member(file, "choices"), member(file, "offsets")
-    if not isinstance(choices, h5py.Dataset) or not isinstance(offsets, h5py.Dataset):
+    if not isinstance(choices, h5py.Dataset):
         return
-    if _read(offsets).ravel()[-1:].tolist() == [choices.size]:
-        raise DataError(
-            f"{name} is already split into sequences by /offsets, so it is not read as a table. "
-            "Leave out table options such as --choice and --missing; store a missed trial as -1, "
-            "and give --correct as a number."
-        )
+    if isinstance(offsets, h5py.Dataset) and _read(offsets).ravel()[-1:].tolist() == [choices.size]:
+        cause = "is already split into sequences by /offsets"
+    elif choices.dtype.kind in "iuf" and member(file, "choice_labels") is not None:
+        cause = "already names its choices in /choice_labels"
+    else:
+        return
+    raise DataError(
+        f"{name} {cause}, so it is not read as a table. Leave out table options such as --choice "
+        "and --missing; store a missed trial as -1, and give --correct a choice, not a column."
+    )
+
+
+def _has_own_correct(tree: Tree, options: TableOptions) -> bool:
+    """Whether the choices are /choices, with /correct beside them as in fastvb's own layout."""
+    if "choices" not in tree or "correct" not in tree or tree["correct"].attribute:
+        return False
+    named = (
+        plain(options.choice.strip("/")) == "choices" if options.choice else "choice" not in tree
+    )
+    shape = tree["choices"].shape[:: -1 if options.transpose else 1]
+    return named and len(shape) == 2 and math.prod(tree["correct"].shape) == shape[0]
 
 
 def _nwb_trials(file: h5py.File, name: str, options: TableOptions) -> Tree:

@@ -20,7 +20,7 @@ class TableOptions:
     correct: the column that holds the correct choice, or that choice itself.
     trial: the column that orders the rows; one called "trial" if left out, and none if "".
     day: the column that orders the rows before `trial` does; a model's `days.column` sets it.
-    missing: codes for a missed trial, besides blanks and NaN.
+    missing: codes for a missed trial, besides blanks and NaN. "COL=VALUE" is for one column.
     choices: every valid choice, including rare ones and those never made.
     chance: if given without `correct`, the choices are read as correct or error.
     wide: the table has a row a session and a column a trial.
@@ -70,6 +70,24 @@ class TableOptions:
     @property
     def choice_column(self) -> str:
         return self.choice or "choice"
+
+    def missing_in(self, column: str | None) -> tuple[str, ...]:
+        """The codes that are given for this column alone; with None, those that name no column."""
+        parts = (code.rpartition("=") for code in self.missing)
+        return tuple(value.strip() for name, _, value in parts if name.strip() == (column or ""))
+
+    @property
+    def missed_choices(self) -> tuple[str, ...]:
+        return self.missing_in(None) + self.missing_in(self.choice_column)
+
+    def check_missing(self) -> None:
+        known = (self.choice_column, *(name for name in self.columns if name != self.day))
+        for code in self.missing:
+            if (name := code.rpartition("=")[0].strip()) and name not in known:
+                raise DataError(
+                    f"--missing {code} is not about the choice or a column that is kept by trial. "
+                    + suggest(name, known)
+                )
 
     @property
     def keys(self) -> tuple[str, ...]:

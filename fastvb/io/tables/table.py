@@ -23,6 +23,7 @@ class Table:
     keys: columns that the layout itself gives, each value starting a session.
     rows: each row's position in the input, where that is not its position here.
     within: each trial's number along its row, if the input had a row a session.
+    has_correct: the layout itself says that the column "correct" holds the correct choice.
     """
 
     name: str
@@ -32,6 +33,7 @@ class Table:
     keys: tuple[str, ...] = ()
     rows: Integers | None = None
     within: Integers | None = None
+    has_correct: bool = False
 
     @property
     def positions(self) -> Integers:

@@ -26,8 +26,6 @@ def read_text(path: Path, name: str, options: TableOptions) -> Table:
     try:
         with opener(path, "rt", encoding=options.encoding, newline="") as file:
             lines = list(file if options.wide else islice(file, HEAD))
-        if any("\0" in line for line in lines[:HEAD]):
-            raise UnicodeError
         separator = max(SEPARATORS, key=lambda each: _fit(lines[:HEAD], each, options))
         if options.wide:
             return from_rows(name, _cells(lines, separator), "line", options)

@@ -27,6 +27,8 @@ def with_defaults(options: TableOptions, tables: Sequence[Table]) -> TableOption
         options = replace(options, session=("session",))
     if options.trial is None and not options.wide and present("trial"):
         options = replace(options, trial="trial")
+    if options.correct is None and any(table.has_correct for table in tables):
+        options = replace(options, correct="correct")
     return options
 
 
