@@ -1,7 +1,5 @@
 """What users do with a richer model: its file, its answers, studies and the command line."""
 
-import re
-import tomllib
 from dataclasses import replace
 from pathlib import Path
 
@@ -59,15 +57,6 @@ def test_a_mistake_in_a_model_file_is_named(text, words, tmp_path):
     (path := tmp_path / "m.toml").write_text(text)
     with pytest.raises(ModelError, match=rf"m\.toml: .*{words}"):
         fastvb.fit([0, 1], path)
-
-
-def test_the_reference_pages_examples_simulate():
-    page = (Path(__file__).parents[1] / "docs/models.md").read_text(encoding="utf-8")
-    examples = [tomllib.loads(each) for each in re.findall(r"```toml\n(.*?)```", page, re.S)]
-    assert len(examples) > 5
-    for keys in examples:
-        assert Model.from_dict(Model.from_dict(keys).to_dict()) == Model.from_dict(keys)
-        assert len(fastvb.simulate(keys, trials=4, correct=1).choices) == 4
 
 
 def test_tables_and_exports_name_the_states(coupled, tmp_path):

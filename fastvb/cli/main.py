@@ -28,8 +28,7 @@ REFUSED, INTERRUPTED = 1, 130
 TIDY_SECONDS = 1.2
 
 
-def run(words: Sequence[str]) -> int:
-    """Run one command line, and return its exit status."""
+def parse(words: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="fastvb", description="Learning curves from trial-by-trial choices."
     )
@@ -41,7 +40,12 @@ def run(words: Sequence[str]) -> int:
             module = importlib.import_module(f"fastvb.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
-    arguments = parser.parse_args(words or ["--help"])
+    return parser.parse_args(words or ["--help"])
+
+
+def run(words: Sequence[str]) -> int:
+    """Run one command line, and return its exit status."""
+    arguments = parse(words)
     try:
         arguments.run(arguments)
     except FastvbError as error:

@@ -84,6 +84,8 @@ def _replaced(table: Any, key: str, path: list[str], value: Any) -> Any:
         return [_replaced(x, key, rest, value) if x["name"] == step else x for x in table]
     if not isinstance(table, Mapping):
         section, *whole = key.split(".")[: -len(path)]
+        if whole in (["covariates"], ["signals"]):
+            raise ModelError(f"{key} names one of the {whole[0]}, but [{section}] has none.")
         raise ModelError(f"{key} is part of a prior; give {'.'.join(whole)} one under [{section}].")
     return {**table, step: _replaced(table.get(step), key, rest, value)}
 
