@@ -94,6 +94,11 @@ def test_empty_rows_without_labels(saved):
     assert sequences(read(path, empty_rows="skip")) == [["0", "1"]]
 
 
+def test_a_wide_table_s_total_is_not_a_session(saved):
+    path = saved("rat,t1,t2\nada,0,1\nbo,1,1\nTotal,1,2\n")
+    assert "line 4: 'Total' looks like a summary" in refusal(path, wide=True)
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_other_encodings_are_named_not_guessed(saved, encoding):
     path = saved("choice\ncafé\nthé\n", encoding=encoding)

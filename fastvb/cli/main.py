@@ -59,6 +59,7 @@ def run(words: Sequence[str]) -> int:
 
 def main() -> NoReturn:
     signal.signal(signal.SIGINT, _interrupt)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         status = run(sys.argv[1:])
         sys.stdout.flush()

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from fastvb.io.tables.table import Table, plain, some
 
 ROW = "input_row"
 NUMBERED = re.compile(r"(\D*)(\d+)(?:\.0)?(\D*)")
+TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
 def lengthened(table: Table, options: TableOptions) -> Table:
@@ -23,9 +25,10 @@ def lengthened(table: Table, options: TableOptions) -> Table:
     codes, values = encode(pd.Series(cells.ravel(), name="a trial"), options.match_case)
     codes = codes.reshape(cells.shape)
     if not options.choices:
-        _refuse_names_as_trials(table, codes)
+        _refuse_names_as_trials(table, codes, values)
     lengths = unpadded(codes >= 0)
     if table.typed:
+        _refuse_totals(table, label_columns)
         lengths[_notes(table, cells, options)] = 0
     rows, within = spread(lengths)
     frame = table.frame.iloc[rows, label_columns].copy()
@@ -89,12 +92,24 @@ def _notes(table: Table, cells: NDArray[np.object_], options: TableOptions) -> I
     return rows
 
 
-def _refuse_names_as_trials(table: Table, codes: Integers) -> None:
+def _refuse_totals(table: Table, label_columns: list[int]) -> None:
+    """A spreadsheet's last row of sums would be read as a session, with choices of its own."""
+    for _, column in table.frame.iloc[:, label_columns].items():
+        last = column.iloc[-1]
+        if plain(last).rstrip(":") in TOTALS and not (column.iloc[:-1] == last).any():
+            raise DataError(
+                f"{table.place(np.array([len(column) - 1]))}: {last!r} looks like a summary of "
+                "the rows above. Delete that row or, if it is a session, rename it."
+            )
+
+
+def _refuse_names_as_trials(table: Table, codes: Integers, values: NDArray[Any]) -> None:
     """A first column that differs on every row, with values found nowhere else, holds names."""
     first = codes[:, 0]
     distinct = len(first) > 1 and len(np.unique(first)) == len(first) and first.min() >= 0
-    if distinct and codes.shape[1] > 5 and not np.isin(first, codes[:, 1:]).all():
+    if distinct and codes.shape[1] > 5 and len(odd := first[~np.isin(first, codes[:, 1:])]):
         raise DataError(
-            f"{table.name}: the first column looks like the sessions' names. Give the table a "
-            "header row and name that column with --session, or list the choices with --choices."
+            f"{table.name}: the first column looks like the sessions' names, since no other holds "
+            f"{some(values[odd].tolist())}. Give the table a header row and name that column with "
+            "--session, or list the choices with --choices."
         )
