@@ -17,7 +17,8 @@ from fastvb.reports.richer_panels import plot_coupling, plot_signal
 from fastvb.reports.session_figure import plot
 from fastvb.results import Status
 from fastvb.studies.comparison import compare
-from fastvb.studies.recovery import recover, regenerate
+from fastvb.studies.recovery import recover
+from fastvb.studies.regeneration import regenerate
 from fastvb.version import __version__
 
 __all__ = [

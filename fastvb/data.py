@@ -37,4 +37,5 @@ class Dataset:
 
     @property
     def lengths(self) -> NDArray[np.int64]:
+        """Each sequence's number of trials."""
         return np.diff(self.offsets)

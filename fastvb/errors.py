@@ -2,7 +2,8 @@
 
 import difflib
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
@@ -31,6 +32,22 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"{hint}Choose from: {', '.join(names)}."
 
 
+@contextmanager
+def within(*places: object) -> Iterator[None]:
+    """Put a file's or a table's name before the refusal of a model or a study."""
+    try:
+        yield
+    except ModelError as error:
+        raise ModelError(": ".join(map(str, (*places, error)))) from None
+
+
+def one_of(name: str, value: Any, known: Iterable[str]) -> str:
+    """`value` if it is among `known`, or a refusal that lists them."""
+    if not isinstance(value, str) or value not in (known := list(known)):
+        raise ModelError(f"Unknown {name} {value!r}. {suggest(str(value), known)}")
+    return value
+
+
 def whole_number(name: str, value: Any, low: int, high: int) -> int:
     """`value` as an int from `low` to `high`, or a refusal that names it."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
@@ -43,3 +60,10 @@ def finite_number(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
         raise ModelError(f"{name} is {value!r}; it must be a finite number.")
     return float(value)
+
+
+def share(name: str, value: Any) -> float:
+    """`value` as a float from 0 to 1, or a refusal that names it."""
+    if not 0 <= (number := finite_number(name, value)) <= 1:
+        raise ModelError(f"{name} is {number:g}; it must be a share, from 0 to 1.")
+    return number

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastvb.errors import ModelError, suggest, whole_number
+from fastvb.errors import ModelError, one_of, whole_number
 from fastvb.extensions import Coupling, Covariate, Days, Signal, Stimuli, checked_extensions
 from fastvb.priors import (
     Gamma,
@@ -86,13 +86,11 @@ class Model:
         keys = dict(keys)
         known = [field.name for field in fields(cls)]
         if (preset := keys.pop("preset", None)) is not None:
-            if not isinstance(preset, str) or preset not in PRESETS:
-                raise ModelError(f"Unknown preset {preset!r}. {suggest(str(preset), PRESETS)}")
+            one_of("preset", preset, PRESETS)
             choices = whole_number("choices", keys.get("choices", 3), 2, MAX_CHOICES)
             keys = {**PRESETS[preset], "choices": choices, "reference": choices - 1, **keys}
         for key in keys:
-            if key not in known:
-                raise ModelError(f"Unknown model key {key!r}. {suggest(key, [*known, 'preset'])}")
+            one_of("model key", key, [*known, "preset"])
         return cls(**keys)
 
     def to_dict(self) -> dict[str, Any]:
@@ -109,8 +107,7 @@ def observed_signals(model: Model) -> frozenset[tuple[str, bool, float | None]]:
 
 def _checked(model: Model) -> dict[str, Any]:
     """Every field in its canonical form: floats, tuples, Normal and Gamma."""
-    if model.states not in STATES:
-        raise ModelError(f"Unknown states {model.states!r}. {suggest(str(model.states), STATES)}")
+    one_of("states", model.states, STATES)
     slope, correct_slope, precision = model.slope, model.correct_slope, model.precision
     if model.states != "scalar":
         if (

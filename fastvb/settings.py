@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from fastvb.errors import ModelError, finite_number, suggest, whole_number
+from fastvb.errors import ModelError, finite_number, one_of, whole_number
 
 METHODS = ("structured", "meanfield", "em")
 # The settings that only one method reads.
@@ -37,8 +37,7 @@ class Settings:
             ("keep", ("all", "parameters")),
             ("start", ("free", "chance")),
         ):
-            if (value := getattr(self, name)) not in allowed:
-                raise ModelError(f"Unknown {name} {value!r}. {suggest(str(value), allowed)}")
+            one_of(name, getattr(self, name), allowed)
         for name, first, last in (
             ("seed", 0, MAX_SEED),
             ("moment_draws", 2, 4096),

@@ -9,7 +9,7 @@ from typing import Any
 from fastvb.batch.checking import checked_source
 from fastvb.batch.running import Job, Runner
 from fastvb.cohorts.models import check_covered, with_cohort_defaults
-from fastvb.errors import ModelError, suggest
+from fastvb.errors import one_of
 from fastvb.fits import Fits, load
 from fastvb.io.checks import numbered
 from fastvb.io.fits_file import KIND, fits_layout
@@ -73,9 +73,7 @@ def fit(
     """
     runner = Runner(threads, executor, progress, restart)
     for name in options:
-        if name not in _SETTINGS and name not in _TABLE_OPTIONS:
-            known = dict.fromkeys(_SETTINGS + _TABLE_OPTIONS)
-            raise ModelError(f"Unknown option {name!r}. {suggest(name, known)}")
+        one_of("option", name, dict.fromkeys(_SETTINGS + _TABLE_OPTIONS))
     given = {name: value for name, value in options.items() if value is not None}
     settings = Settings(**{name: given[name] for name in _SETTINGS if name in given})
     table_options = {name: given[name] for name in _TABLE_OPTIONS if name in given}

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fastvb.batch.running import Job, Runner
 from fastvb.data import MAX_TRIALS, Dataset
-from fastvb.errors import ModelError, finite_number, suggest, whole_number
+from fastvb.errors import ModelError, share, suggest, whole_number
 from fastvb.inference.columns import needed_columns, usual_design
 from fastvb.io.arrays import read_columns
 from fastvb.io.checks import MAX_SEQUENCES, checked_correct, numbered, offsets_of
@@ -168,9 +168,7 @@ def _offsets(sessions: int | None, trials: Any) -> NDArray[np.int64]:
 
 def _missed(missed: Any, trials: int) -> float | NDArray[np.bool_]:
     if np.ndim(missed) == 0:
-        if not 0 <= (share := finite_number("missed", missed)) <= 1:
-            raise ModelError(f"missed is {share:g}; it must be a share, from 0 to 1.")
-        return share
+        return share("missed", missed)
     mask = np.ravel(missed)
     if mask.dtype != bool or len(mask) != trials:
         raise ModelError(f"missed must be a share, or {trials:,} booleans, one a trial.")

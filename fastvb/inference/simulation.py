@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.data import MISSED, Dataset
-from fastvb.errors import ModelError, finite_number, whole_number
+from fastvb.errors import share, whole_number
 from fastvb.extensions import Signal
 from fastvb.inference.columns import needed_columns, usual_design
 from fastvb.inference.packing import choices_of, pack_priors, pack_sequences, unpack_parameters
@@ -43,11 +43,11 @@ def simulate_arrays(
     count, priors = choices_of(model), pack_priors(model)
     offsets = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
     sequences, trials = len(lengths), int(offsets[-1])
-    choices, share = np.zeros(trials, np.int8), 0.0
+    choices, missed_share = np.zeros(trials, np.int8), 0.0
     if isinstance(missed, np.ndarray):
         choices[missed] = MISSED
-    elif not 0 <= (share := finite_number("missed", missed)) <= 1:
-        raise ModelError(f"missed is {missed}; it must be a share from 0 to 1.")
+    else:
+        missed_share = share("missed", missed)
     if correct is not None:
         for value in np.unique(correct).tolist():
             whole_number("correct", value, 0, count - 1)
@@ -69,7 +69,7 @@ def simulate_arrays(
         np.empty((trials, count)),
         np.empty(sequences),
     )
-    design = Design(share, parameters is not None, np.array(drawn, np.int64))
+    design = Design(missed_share, parameters is not None, np.array(drawn, np.int64))
     # Simulating has no recursion to choose, so one compiled version serves every model.
     run_parallel(
         simulate_sequence, threads, data.lengths, Sequences(*packed), priors, design, truth

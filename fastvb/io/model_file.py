@@ -1,36 +1,21 @@
-"""Model files, and other TOML."""
+"""Model files, and the other ways of giving a model."""
 
 import json
 import os
-import tomllib
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fastvb.errors import ModelError
+from fastvb.errors import ModelError, within
 from fastvb.io.outputs import PathLike, replacing
+from fastvb.io.toml_file import read_toml
 from fastvb.model import Model
 
-MAX_BYTES = 1 << 20
 _MARK = "# A model written by fastvb."
 
 ModelLike = Model | Mapping[str, Any] | str | os.PathLike[str] | None
 Completion = Callable[[Mapping[str, Any]], dict[str, Any]]
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise ModelError(f"{path} is over 1 MB, so it is not the TOML file that belongs here.")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise ModelError(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise ModelError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise ModelError(f"{path} is not valid TOML: {error}.") from None
 
 
 def as_model(model: ModelLike, choices: int, completed: Completion = dict) -> Model:
@@ -42,7 +27,7 @@ def as_model(model: ModelLike, choices: int, completed: Completion = dict) -> Mo
         return model if model.choices else replace(model, choices=max(choices, 2))
     if isinstance(model, str | os.PathLike):
         keys = read_toml(Path(model))
-        with _naming(model):
+        with within(*model_paths(model)):
             return as_model(keys, choices, completed)
     if not isinstance(model, Mapping | None):
         raise ModelError(f"The model is {model!r}; give a fastvb.Model or a model file's path.")
@@ -59,17 +44,8 @@ def before_data(model: ModelLike) -> Model:
     keys = read_toml(Path(model)) if isinstance(model, str | os.PathLike) else model
     if not isinstance(keys, Mapping):
         return as_model(keys, 2)
-    with _naming(model):
+    with within(*model_paths(model)):
         return Model.from_dict({key: each for key, each in keys.items() if key != "preset"})
-
-
-@contextmanager
-def _naming(model: ModelLike) -> Iterator[None]:
-    """Put the model file's name before a refusal."""
-    try:
-        yield
-    except ModelError as error:
-        raise ModelError(": ".join(map(str, (*model_paths(model), error)))) from None
 
 
 def write_model(model: Model, path: PathLike, inputs: Iterable[Path] = ()) -> None:

@@ -9,14 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fastvb.batch.running import Runner
-from fastvb.data import Dataset
-from fastvb.errors import ModelError, suggest, whole_number
-from fastvb.fits import Fits
+from fastvb.errors import ModelError, one_of, whole_number
 from fastvb.io.csv_output import write_csv
 from fastvb.io.layout import is_finished
 from fastvb.io.outputs import PathLike
-from fastvb.io.source import Source
-from fastvb.results import result_fields
 from fastvb.studies.design import Study
 from fastvb.studies.folder import REPORT, TABLES, discard_partial, run_path, study_folder
 from fastvb.studies.study_file import StudyLike, read_study
@@ -58,12 +54,10 @@ class Recovery:
         rows = self.model_recovery
         if not len(rows):
             raise ModelError("The study has no candidates, so there is no model recovery.")
-        method = _known("method", method or rows["method"].iloc[0], rows["method"].unique())
+        method = one_of("method", method or rows["method"].iloc[0], rows["method"].unique())
         rows = rows[rows["cell"] == whole_number("cell", cell, 0, rows["cell"].max())]
-        rows, kind = (
-            rows[rows["method"] == method],
-            _known("kind", kind, ("confusion", "inversion")),
-        )
+        rows = rows[rows["method"] == method]
+        one_of("kind", kind, ("confusion", "inversion"))
         names = rows["selected"].unique()
         return rows.pivot(index="generating", columns="selected", values=kind).loc[names, names]
 
@@ -95,37 +89,6 @@ def recover(
         return _recover(checked, Path(output), runner, report)
     with tempfile.TemporaryDirectory(prefix="fastvb-") as folder:
         return _recover(checked, Path(folder), runner, False)
-
-
-def regenerate(
-    study: StudyLike, replicate: int, cell: int = 0, method: str | None = None
-) -> tuple[Dataset, Fits]:
-    """One replicate alone: its data with their truth, and the very fit that the study scored."""
-    from fastvb.studies.cohort_runs import CohortRun  # numba is slow to import
-    from fastvb.studies.runs import RecoveryRun
-
-    checked = read_study(study)
-    replicate = whole_number("replicate", replicate, 0, checked.replicates - 1)
-    chosen = checked.cells[whole_number("cell", cell, 0, len(checked.cells) - 1)]
-    if chosen.cohort:
-        whole, fits = CohortRun(chosen, checked.settings), chosen.cohort.fits
-        data = whole.experiment(replicate)
-        return data, whole.fit(data, replicate, _known("method", method or fits[-1], fits))
-    run = RecoveryRun(
-        chosen,
-        checked.methods[_known("method", method or checked.settings.method, checked.methods)],
-    )
-    data = run.simulate(checked.schedule(run.cell, replicate, replicate + 1))
-    settings, arrays = run.fit_settings, run.fit(data, replicate)
-    model = run.models.fitted
-    fields = result_fields(settings, data.correct is not None, model)
-    return data, Fits(Source.of(data).for_model(model), model, settings, fields, arrays)
-
-
-def _known(name: str, value: str, known: Any) -> str:
-    if value not in list(known):
-        raise ModelError(f"Unknown {name} {value!r}. {suggest(str(value), known)}")
-    return value
 
 
 def _recover(study: Study, folder: Path, runner: Runner, report: bool) -> Recovery:

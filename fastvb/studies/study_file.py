@@ -1,8 +1,8 @@
 """Reads a study file, and finds every mistake in it before any work starts."""
 
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping
+from contextlib import nullcontext
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,11 @@ import numpy as np
 from fastvb.batch.simulation import DEFAULT_CHOICES
 from fastvb.cohorts.models import with_cohort_defaults
 from fastvb.data import MAX_TRIALS, Dataset
-from fastvb.errors import ModelError, finite_number, suggest, whole_number
+from fastvb.errors import ModelError, share, suggest, whole_number, within
 from fastvb.io.inputs import open_input
-from fastvb.io.model_file import as_model, read_toml
+from fastvb.io.model_file import as_model
 from fastvb.io.tables import TableOptions
+from fastvb.io.toml_file import read_toml
 from fastvb.model import Model, Normal
 from fastvb.settings import METHOD_OF, Settings
 from fastvb.studies.cohort_design import COHORT_KEYS, cohort_design
@@ -57,16 +58,8 @@ def read_study(study: StudyLike, say: Callable[[str], None] = lambda _: None) ->
     if not isinstance(study, str | os.PathLike):
         raise ModelError(f"The study is {study!r}; give a study file's path, or its keys.")
     keys = read_toml(Path(study))
-    with _within(str(study)):
+    with within(str(study)):
         return _study(keys, Path(study), say)
-
-
-@contextmanager
-def _within(place: str) -> Iterator[None]:
-    try:
-        yield
-    except ModelError as error:
-        raise ModelError(f"{place}: {error}") from None
 
 
 def _study(keys: Mapping[str, Any], path: Path | None, say: Callable[[str], None]) -> Study:
@@ -104,10 +97,8 @@ def _study(keys: Mapping[str, Any], path: Path | None, say: Callable[[str], None
     cells = []
     for number, point in enumerate(points):
         labels = {key: label(value) for key, value in point.items()}
-        if not labels:
-            cells.append(_cell(number, labels, keys, point, candidates, choices))
-            continue
-        with _within("where " + ", ".join(f"{key} = {each}" for key, each in labels.items())):
+        place = ", ".join(f"{key} = {each}" for key, each in labels.items())
+        with within(f"where {place}") if labels else nullcontext():
             cells.append(_cell(number, labels, keys, point, candidates, choices))
     for cell in cells:
         lengths = np.array([cell.trials]) if template is None else template.lengths
@@ -145,7 +136,7 @@ def _methods(keys: Mapping[str, Any]) -> dict[str, Settings]:
         raise ModelError(f"methods is empty; choose from: {', '.join(METHODS)}.")
     seed = Settings(seed=keys.get("seed", 0)).seed
     chosen = {"keep": "parameters", "draws": RANK_DRAWS, **keys.get("settings", {})}
-    with _within("[settings]"):
+    with within("[settings]"):
         whole_number("draws", chosen["draws"], 0, MAX_RANK_DRAWS)
         return {name: Settings(name, seed, **_meant_for(name, names, chosen)) for name in names}
 
@@ -188,7 +179,7 @@ def _cell(
     candidates: Mapping[str, Mapping[str, Any]],
     choices: int,
 ) -> Cell:
-    with _within("[model]"):
+    with within("[model]"):
         own_keys = keys.get("model", {})
         own_keys = with_cohort_defaults(own_keys, True) if "cohort" in keys else own_keys
         fitted_keys = overlaid(own_keys, "model", point, choices)
@@ -200,29 +191,27 @@ def _cell(
             raise ModelError(f"It has {model.choices} choices, and [model] {choices}; match them.")
         return model
 
-    with _within("[truth]"):
+    with within("[truth]"):
         true_keys = overlaid({**fitted_keys, **keys.get("truth", {})}, "truth", point, choices)
         truth = alike(true_keys)
     rivals = {}
     for name, own in candidates.items():
-        with _within(f"[candidates.{name}]"):
+        with within(f"[candidates.{name}]"):
             rivals[name] = Models(alike({**true_keys, **own}), alike({**fitted_keys, **own}))
-            if twins := [n for n, each in rivals.items() if each.fitted == rivals[name].fitted][
-                :-1
-            ]:
+            twins = [n for n, each in rivals.items() if each.fitted == rivals[name].fitted]
+            if len(twins) > 1:
                 raise ModelError(f"It is the same model as {twins[0]}; change or remove one.")
 
     design = {**keys, **point}
     trials, correct = design.get("trials"), design.get("correct")
     if isinstance(trials, list) and "trials" not in point:
         raise ModelError("trials is a list; to compare several lengths, put it under [grid].")
-    if not 0 <= (missed := finite_number("missed", design.get("missed", 0))) <= 1:
-        raise ModelError(f"missed is {missed:g}; it must be a share, from 0 to 1.")
+    missed = share("missed", design.get("missed", 0))
     if "data" not in keys:
         trials = whole_number("trials", trials, 1, MAX_TRIALS)
     if correct is not None:
         correct = whole_number("correct", correct, 0, choices - 1)
     models = Models(truth, fitted)
-    with _within("[cohort]"):
+    with within("[cohort]"):
         cohort = cohort_design(keys, point, models, trials or 1) if "cohort" in keys else None
     return Cell(number, labels, models, rivals, trials, missed, correct, cohort)
