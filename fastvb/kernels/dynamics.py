@@ -28,10 +28,13 @@ def drift_of(track: Track, state: int) -> Lanes:
 
 
 @equation
-def step_sd(track: Track, state: int) -> Lanes:
-    """A state with a step size of its own still takes a new day's larger step."""
-    row, sd = track.data.wiring[state, STEP_ROW], 1 / math.sqrt(track.local[PRECISION])
-    return sd if row < 0 else sd * math.sqrt(track.theta[PRECISION]) * math.exp(track.theta[row])
+def unit_step_sd(wiring: Array, theta: Array, state: int) -> Lanes:
+    """A state's step sd, times the root of the trial's precision.
+
+    So a state with a step size of its own still takes a new day's larger step.
+    """
+    row = wiring[state, STEP_ROW]
+    return entry_of(theta, ONE) if row < 0 else math.sqrt(theta[PRECISION]) * math.exp(theta[row])
 
 
 @kernel
@@ -44,7 +47,7 @@ def advance(track: Track, state: Array, noise: Array, out: Array) -> None:
             if wiring[i, j] != ZERO:
                 value += entry_of(track.theta, wiring[i, j]) * state[j]
         if len(noise):
-            sd = step_sd(track, i)
+            sd = unit_step_sd(wiring, track.theta, i) / math.sqrt(track.local[PRECISION])
             for j in range(size):
                 if wiring[i, size + j] != ZERO:
                     value += sd * entry_of(track.theta, wiring[i, size + j]) * noise[j]

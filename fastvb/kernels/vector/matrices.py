@@ -2,19 +2,77 @@
 
 import math
 
-from fastvb.kernels.compiling import kernel
-from fastvb.kernels.lanes import Array, spread
+import numpy as np
+
+from fastvb.kernels.compiling import equation, kernel, routine
+from fastvb.kernels.lanes import WIDTH, Array, Lanes, as_lanes, spread
+
+Pair = tuple[int, int]
+Tile = tuple[Lanes, Lanes, Lanes, Lanes]
+_LINE = 16  # float32 values in a cache line
+
+
+@routine
+def new_matrices(count: int, rows: int, columns: int) -> Array:
+    """Uninitialised Lanes (count, rows, columns), starting a cache line so that no load spans two."""
+    length = count * rows * columns * WIDTH
+    values = np.empty(length + _LINE, np.float32)
+    start = -np.int64(values.ctypes.data >> 2) % _LINE
+    return as_lanes(values[start : start + length].reshape(count, rows, columns * WIDTH))
+
+
+@kernel
+def clear(matrix: Array) -> None:
+    for i in range(matrix.shape[0]):
+        for j in range(matrix.shape[1]):
+            matrix[i, j] = spread(0)
+
+
+@equation
+def lower(i: int, j: int) -> Pair:
+    """Where a symmetric matrix's lower triangle holds entry (i, j)."""
+    return max(i, j), min(i, j)
+
+
+@kernel
+def mirror(matrix: Array) -> None:
+    """Copy the lower triangle to the upper."""
+    for i in range(matrix.shape[1]):
+        for j in range(i):
+            matrix[j, i] = matrix[i, j]
+
+
+@equation
+def pair(i: int, count: int) -> Pair:
+    """Index i and the next, or the last one twice. Unsigned, to spare the checks for negatives."""
+    return np.uint64(i), np.uint64(min(i + 1, count - 1))  # type: ignore[return-value]
+
+
+@equation
+def tile(left: Array, right: Array, rows: Pair, columns: Pair, terms: Pair) -> Tile:
+    """2 × 2 entries of left right', summed over a range of terms. Each load serves two of them."""
+    a = b = c = d = spread(0)
+    for k in range(np.uint64(terms[0]), np.uint64(terms[1])):
+        a += left[rows[0], k] * right[columns[0], k]
+        b += left[rows[0], k] * right[columns[1], k]
+        c += left[rows[1], k] * right[columns[0], k]
+        d += left[rows[1], k] * right[columns[1], k]
+    return a, b, c, d
+
+
+@equation
+def store(out: Array, rows: Pair, columns: Pair, values: Tile) -> None:
+    (i, m), (j, n) = rows, columns
+    out[i, j], out[i, n], out[m, j], out[m, n] = values
 
 
 @kernel
 def multiply(left: Array, right: Array, out: Array) -> None:
     """out = left right', over the leading parts that out's shape and `left`'s columns imply."""
-    for i in range(out.shape[0]):
-        for j in range(out.shape[1]):
-            summed = spread(0)
-            for k in range(left.shape[1]):
-                summed += left[i, k] * right[j, k]
-            out[i, j] = summed
+    for i in range(0, out.shape[0], 2):
+        for j in range(0, out.shape[1], 2):
+            rows, columns = pair(i, out.shape[0]), pair(j, out.shape[1])
+            store(out, rows, columns, tile(left, right, rows, columns, (0, left.shape[1])))
 
 
 @kernel

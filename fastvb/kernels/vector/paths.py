@@ -11,7 +11,7 @@ import numpy as np
 from fastvb.kernels import dynamics
 from fastvb.kernels.compiling import kernel
 from fastvb.kernels.lanes import Array, spread
-from fastvb.kernels.layout import UNKNOWN
+from fastvb.kernels.layout import PRECISION, UNKNOWN
 from fastvb.kernels.paths import add_moments
 from fastvb.kernels.streams import normal_lanes
 from fastvb.kernels.terms import Track, at_trial
@@ -23,13 +23,13 @@ from fastvb.kernels.vector.filtering import (
     ON_NOW,
     SPARE,
     VectorFilter,
-    carry_back,
-    mix,
     observe,
     predict,
+    weigh,
 )
-from fastvb.kernels.vector.matrices import divide, factorise, multiply
+from fastvb.kernels.vector.matrices import clear, divide, factorise, mirror, multiply
 from fastvb.kernels.vector.tilting import CURVATURE, as_site
+from fastvb.kernels.vector.transition import Transition, step_root, transform
 
 _MARGIN = 1 + 1e-6  # on J's diagonal, so that rounding cannot make a null direction negative
 
@@ -44,16 +44,10 @@ def _narrow(future: Array, root: Array, square: Array) -> None:
     """Overwrite a root of a covariance C with a root of (C⁻¹ + J)⁻¹."""
     size = root.shape[1]
     product, inner = square[SPARE][:size], square[ON_AHEAD][:size]
+    multiply(root.T, future, product)
+    multiply(product, root.T, inner)
     for i in range(size):
-        for j in range(size):
-            inner[i, j] = root[j, i]
-    multiply(inner, future, product)
-    for i in range(size):
-        for j in range(i + 1):
-            summed = spread(i == j)
-            for k in range(size):
-                summed += product[i, k] * root[k, j]
-            inner[i, j] = summed
+        inner[i, i] += 1
     factorise(inner, inner)
     for i in range(size):
         divide(inner, root[i])
@@ -87,64 +81,58 @@ def _settle(future: Array, root: Array, noise: Array, state: Array, square: Arra
 @kernel
 def _add_choice(work: VectorFilter, track: Track, k: int, chosen: int, future: Array) -> None:
     """After `predict`, add trial k's own choice to the future of its state."""
-    square, matrix, site = work.square, work.loadings, work.logits[CURVATURE]
-    (rivals, size), ahead, weighted = matrix.shape, square[AHEAD], work.cross[1]
+    square, matrix, update = work.square, work.loadings, work.updates[-1]
+    (rivals, size), ahead = matrix.shape, square[AHEAD]
     root, mean = square[NOW][:size], ahead[size]
     factorise(ahead, root)
     _narrow(future, root, square)
     _settle(future, root, mean[:0], mean, square)
     multiply(root, root, ahead[:size])
-    observe(work, track, k, chosen)
+    observe(work, track, k, chosen, ahead)
     as_site(work.logits)
-    for i in range(size):
-        for r in range(rivals):
-            future[size, i] -= matrix[r, i] * site[rivals, r]
-            weighted[i, r] = spread(0)
-            for s in range(rivals):
-                weighted[i, r] += matrix[s, i] * site[s, r]
-        for j in range(size):
-            added = spread(0)
-            for r in range(rivals):
-                added += weighted[i, r] * matrix[r, j]
-            future[i, j] += added
-            future[size, i] += added * mean[j]
+    weigh(work.logits[CURVATURE], matrix, work.cross, update)
+    for r in range(rivals):
+        for i in range(size):
+            if matrix[r, i]:
+                future[size, i] += matrix[r, i] * update[r, 2 * size]
+                for j in range(size):
+                    added = matrix[r, i] * update[r, size + j]
+                    future[i, j] += added
+                    future[size, i] += added * mean[j]
 
 
 @kernel
-def _step_back(track: Track, future: Array, square: Array, out: Array) -> None:
-    """After `predict`, out = `future` as the state before sees it."""
+def _step_back(step: Transition, track: Track, future: Array, square: Array, out: Array) -> None:
+    """After `at_trial`, out = `future` as the state before sees it."""
     size = future.shape[1]
     root, mean, product = square[MIXED][:size], square[NOW, 0], square[AHEAD][:size]
+    step_root(step.mixing, track.local[PRECISION], root)
     _narrow(future, root, square)
     for i in range(size):
         mean[i] = dynamics.drift_of(track, i)
     _settle(future, root, mean[:0], mean, square)
     _pull(future, mean, out[size])
-    for i in range(size):
-        for j in range(size):
-            square[SPARE, i, j] = root[j, i]
-    multiply(future, square[SPARE], product)
+    multiply(future, root.T, product)
     multiply(product, product, out[:size])
     for i in range(size):
         for j in range(i + 1):
             out[i, j] = out[j, i] = future[i, j] - out[i, j]
         out[i, i] *= _MARGIN
-    carry_back(track, out, square[SPARE])
+    transform(step.backward, step.coupled, out, square[SPARE], out)
+    mirror(out)
 
 
 @kernel
 def _look_back(work: VectorFilter, track: Track) -> None:
     futures, last = work.futures, track.stop - track.start
-    for i in range(futures.shape[1]):
-        for j in range(futures.shape[2]):
-            futures[last, i, j] = spread(0)
+    clear(futures[last])
     for k in range(last - 1, -1, -1):
         at_trial(track, k)
-        predict(track, work.filtered[k], work.square)
         chosen = np.int64(track.data.choices[track.start + k])
         if chosen != UNKNOWN:
+            predict(work, track, work.filtered[k], work.square[AHEAD])
             _add_choice(work, track, k, chosen, futures[k + 1])
-        _step_back(track, futures[k + 1], work.square, futures[k])
+        _step_back(work.transition, track, futures[k + 1], work.square, futures[k])
 
 
 @kernel
@@ -158,7 +146,7 @@ def draw_paths(
     for k in range(last + 1):
         if k:
             at_trial(track, k - 1)
-            mix(track, root)
+            step_root(work.transition.mixing, track.local[PRECISION], root)
         else:
             factorise(work.filtered[0], root)
         _narrow(work.futures[k], root, square)

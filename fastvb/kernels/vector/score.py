@@ -1,120 +1,125 @@
-"""The gradient of the vector filter's log-likelihood, from a backward smoothing pass."""
+"""The gradient of the vector filter's log-likelihood, from a backward smoothing pass.
+
+The pass carries r, the derivative by a belief's mean, and T, twice that by its covariance. In Bryson
+and Frazier's terms T is r r' - N. They are held as a belief is, with r as one more row.
+"""
 
 from fastvb.kernels.choices import rival
 from fastvb.kernels.compiling import kernel
-from fastvb.kernels.dynamics import DRIFT_ROW, STEP_ROW, ZERO, step_sd
-from fastvb.kernels.lanes import Array, spread
+from fastvb.kernels.dynamics import DRIFT_ROW
+from fastvb.kernels.lanes import Array, Lanes, spread
 from fastvb.kernels.layout import PRECISION, UNKNOWN, as_index, intercept_of
 from fastvb.kernels.terms import Track, at_trial, begin, pass_back
 from fastvb.kernels.vector.filtering import (
+    AHEAD,
     MIXED,
+    NOW,
     ON_AHEAD,
     ON_NOW,
     SPARE,
     VectorFilter,
-    carry_back,
-    observe,
-    predict,
+    load,
 )
-from fastvb.kernels.vector.matrices import multiply
-from fastvb.kernels.vector.tilting import CURVATURE, FACTOR
+from fastvb.kernels.vector.matrices import clear, mirror, multiply, pair, store, tile
+from fastvb.kernels.vector.transition import first_linked, linked, scatter, transform
 
 
 @kernel
-def _pass_observation(work: VectorFilter, chosen: int, on_local: Array) -> None:
-    """Carry (N, r) in square[ON_NOW] back through an update, in place (Bryson and Frazier)."""
-    on, matrix, cross, curvature = (
-        work.square[ON_NOW],
-        work.loadings,
-        work.cross,
-        work.logits[CURVATURE],
-    )
-    (rivals, size), gain, pulled, inner = matrix.shape, cross[1], cross[2], work.logits[FACTOR]
-    multiply(cross[0], curvature, gain)  # K = P H' W
+def _pass_update(update: Array, loadings: Array, on: Array, half: Array, pulls: Array) -> None:
+    """Carry r and T back through an update. `pulls` gets the logits' derivatives.
+
+    With the gain K = P H' W, those are p = g - K' r. Then r gains H' p, and T gains Z H + H' Z',
+    where Z = V + H' (g p' - K' V - W) / 2 and V = r g' - T K. `half` is scratch for Z'.
+    """
+    rivals, size = loadings.shape
     for r in range(rivals):
-        pull = -curvature[rivals, r]
+        pull = slope = update[r, 2 * size]
         for i in range(size):
-            pull -= gain[i, r] * on[size, i]
-            summed = spread(0)
+            pull -= update[r, i] * on[size, i]
+            value = on[size, i] * slope
             for j in range(size):
-                summed += on[i, j] * gain[j, r]
-            pulled[i, r] = summed  # N K
-        inner[rivals, r] = pull
-        on_local[intercept_of(rival(chosen, r))] += pull
-        on_local[intercept_of(chosen)] -= pull
-    for r in range(rivals):
+                value -= on[i, j] * update[r, j]
+            half[r, i] = value
+        pulls[0, r] = pull
         for s in range(rivals):
-            summed = curvature[r, s]
+            value = update[s, 2 * size] * pull
             for i in range(size):
-                summed += gain[i, r] * pulled[i, s]
-            inner[r, s] = summed  # W + K' N K
-    for i in range(size):
-        for r in range(rivals):
+                value -= update[s, i] * half[r, i]
+            pulls[1, s] = value
+        for i in range(size):
+            value = -update[r, size + i]
             for s in range(rivals):
-                pulled[i, r] -= 0.5 * matrix[s, i] * inner[s, r]
-    for i in range(size):
-        for r in range(rivals):
-            if matrix[r, i]:
-                on[size, i] += matrix[r, i] * inner[rivals, r]
+                value += loadings[s, i] * pulls[1, s]
+            half[r, i] += 0.5 * value
+    for r in range(rivals):
+        for i in range(size):
+            if loadings[r, i]:
+                on[size, i] += loadings[r, i] * pulls[0, r]
                 for j in range(size):
-                    on[i, j] -= matrix[r, i] * pulled[j, r]
-                    on[j, i] -= matrix[r, i] * pulled[j, r]
+                    on[i, j] += loadings[r, i] * half[r, j]
+                    on[j, i] += loadings[r, i] * half[r, j]
+
+
+@kernel
+def _pass_noise(noise: Array, coupled: int, precision: Lanes, on: Array, on_noise: Array) -> Lanes:
+    """Add T / precision to a lower triangle. Returns the derivative by the log precision."""
+    variance, trace = 1 / precision, spread(0)
+    for i in range(len(noise)):
+        for j in range(first_linked(coupled, i), i + 1):
+            on_noise[i, j] += variance * on[i, j]
+            trace += on[i, j] * noise[i, j]
+        trace -= 0.5 * on[i, i] * noise[i, i]
+    return -variance * trace
+
+
+@kernel
+def _pass_retention(coupled: int, on_mean: Array, half: Array, belief: Array, out: Array) -> None:
+    """out += r mean' + (T A) P, in the entries of A that may not be zero."""
+    size = len(on_mean)
+    for first in range(0, size, 2):
+        start, stop = linked(coupled, first, size)
+        for second in range(start, stop, 2):
+            (i, m), (j, n) = pair(first, size), pair(second, size)
+            a, b, c, d = tile(half, belief, (i, m), (j, n), (0, size))
+            a += out[i, j] + on_mean[i] * belief[size, j]
+            b += out[i, n] + on_mean[i] * belief[size, n]
+            c += out[m, j] + on_mean[m] * belief[size, j]
+            d += out[m, n] + on_mean[m] * belief[size, n]
+            store(out, (i, m), (j, n), (a, b, c, d))
 
 
 @kernel
 def run_adjoint(work: VectorFilter, theta: Array, index: int, gradient: Array) -> None:
-    """After `run_filter`, add the smoother's score to `gradient`.
-
-    The log-likelihood's derivative is r by the predicted mean, and (r r' - N) / 2 by its variance.
-    """
-    data, square, size, on_local = work.data, work.square, len(work.data.wiring), work.locals[1]
-    start, stop, wiring, on = (
-        data.offsets[index],
-        data.offsets[index + 1],
-        data.wiring,
-        square[ON_NOW],
-    )
+    """After `run_filter`, add the smoother's score to `gradient`."""
+    data, square, step, wiring = work.data, work.square, work.transition, work.data.wiring
+    start, stop, size = data.offsets[index], data.offsets[index + 1], len(wiring)
     track = Track(data, start, stop, as_index(data.correct[index]), theta, work.locals[0])
+    on, on_forward, on_noise = square[ON_NOW], square[ON_AHEAD], square[MIXED]
+    on_local, on_mean, pulls = work.locals[1], square[NOW, 0], work.logits[0]
     begin(theta, track.local)
-    for row in range(len(on_local)):
-        on_local[row] = spread(0)
-    for i in range(size + 1):
-        for j in range(size):
-            on[i, j] = spread(0)
+    clear(work.locals[1:])
+    clear(on)
+    clear(on_forward)
+    clear(on_noise)
     for k in range(stop - start - 1, -1, -1):
-        belief, chosen, twice = (
-            work.filtered[k],
-            as_index(data.choices[start + k]),
-            square[ON_AHEAD],
-        )
+        chosen = as_index(data.choices[start + k])
         at_trial(track, k)
-        predict(track, belief, square)
         if chosen != UNKNOWN:
-            observe(work, track, k, chosen)
-            _pass_observation(work, chosen, on_local)
+            load(track, k, chosen, work.loadings)
+            _pass_update(work.updates[k], work.loadings, on, work.cross, pulls)
+            for r in range(len(work.loadings)):
+                on_local[intercept_of(rival(chosen, r))] += pulls[0, r]
+                on_local[intercept_of(chosen)] -= pulls[0, r]
+        precision = track.local[PRECISION]
+        on_local[PRECISION] += _pass_noise(step.noise, step.coupled, precision, on, on_noise)
         for i in range(size):
-            for j in range(size):
-                twice[i, j] = on[size, i] * on[size, j] - on[i, j]
-        for i in range(size):
-            on_log_sd, sd = spread(0), step_sd(track, i)
-            for j in range(size):
-                if wiring[i, j] >= 0:
-                    summed = on[size, i] * belief[size, j]
-                    for m in range(size):
-                        summed += twice[i, m] * square[SPARE, j, m]
-                    gradient[wiring[i, j]] += summed
-                if wiring[i, size + j] != ZERO:
-                    summed = spread(0)
-                    for m in range(size):
-                        summed += twice[i, m] * square[MIXED, m, j]
-                    on_log_sd += summed * square[MIXED, i, j]
-                    if wiring[i, size + j] >= 0:
-                        gradient[wiring[i, size + j]] += summed * sd
-            on_local[PRECISION] -= 0.5 * on_log_sd
-            if wiring[i, STEP_ROW] >= 0:
-                gradient[wiring[i, STEP_ROW]] += on_log_sd
-                gradient[PRECISION] += 0.5 * on_log_sd
+            on_mean[i] = on[size, i]
             if wiring[i, DRIFT_ROW] >= 0:
-                on_local[wiring[i, DRIFT_ROW]] += on[size, i]
+                on_local[wiring[i, DRIFT_ROW]] += on_mean[i]
         pass_back(track, k, on_local, gradient)
-        carry_back(track, on, twice)
+        transform(step.backward, step.coupled, on, square[SPARE], on)
+        mirror(on)
+        _pass_retention(step.coupled, on_mean, square[SPARE], work.filtered[k], on_forward)
+    mirror(on_noise)
+    multiply(on_noise, step.mixing.T, square[AHEAD][:size])
+    scatter(wiring, theta, step.mixing, on_forward, square[AHEAD], gradient)
