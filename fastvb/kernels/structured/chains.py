@@ -1,8 +1,9 @@
 """Hamiltonian Monte Carlo on the parameters, a chain in each lane, with the states filtered out.
 
 This is the route for many parameters, and for groups on which importance sampling gave up. The
-chains share a step size and a metric: the covariance of their gradients, which is the posterior's
-mean curvature.
+chains share a step size and a metric: the prior's curvature plus the covariance of the likelihood's
+gradients. For a normal prior and likelihood that is within a quarter of the posterior's curvature.
+Only directions that the data inform have to be learned, so few gradients serve many parameters.
 """
 
 import math
@@ -15,7 +16,7 @@ from fastvb.kernels.compiling import kernel, routine
 from fastvb.kernels.direction import is_slope
 from fastvb.kernels.elementary import exp_negative, log
 from fastvb.kernels.lanes import WIDTH, Array, Lanes, lane, largest, spread, total, where
-from fastvb.kernels.layout import PRIOR_SD, new_lanes
+from fastvb.kernels.layout import PRECISION, PRIOR_CORRELATION, PRIOR_SD, new_lanes
 from fastvb.kernels.streams import normal_lanes, uniform, uniform_lanes
 from fastvb.kernels.structured.group import Group, log_likelihood_and_gradient
 from fastvb.kernels.structured.pool import IMPOSSIBLE
@@ -25,6 +26,7 @@ from fastvb.kernels.structured.space import Space, log_prior, reflect, to_theta
 # entries hold the log-likelihood and the log posterior.
 POINT, LIKELIHOOD, POSTERIOR = range(3)
 _THETA, _MOMENTUM, _WHITENED = range(3)
+_LEAST_CURVATURE = 0.03  # however vague the prior
 
 
 class Chains(NamedTuple):
@@ -159,22 +161,41 @@ def try_mirror(group: Group, space: Space, chains: Chains, stream: Array, iterat
 
 
 @kernel
-def learn_metric(space: Space, chains: Chains, memory: float) -> None:
-    """Blend the chains' gradients into the metric, keeping the share `memory` of the old."""
-    free, gradient, centred = space.free, chains.now[POSTERIOR], chains.scratch[_WHITENED]
+def _add_prior_curvature(space: Space, matrix: Array) -> None:
+    """Add to a lower triangle. A parameter may be correlated with the one before it."""
+    for i, row in enumerate(space.free):
+        sd, rho = space.prior[row, PRIOR_SD], space.prior[row, PRIOR_CORRELATION]
+        matrix[i, i] += max(1 / (sd * sd), _LEAST_CURVATURE)
+        if rho and row != PRECISION:
+            before, excess = space.prior[row - 1, PRIOR_SD], rho / (1 - rho * rho)
+            matrix[i, i] += excess * rho / (sd * sd)
+            matrix[i - 1, i - 1] += excess * rho / (before * before)
+            matrix[i, i - 1] -= excess / (sd * before)
+
+
+@kernel
+def learn_metric(space: Space, chains: Chains, memory: float) -> float:
+    """Blend the chains' gradients into the metric, keeping the share `memory` of the old.
+
+    Returns roughly how many parameters the data inform.
+    """
+    free, gradient, centred = space.free, chains.now[LIKELIHOOD], chains.scratch[_WHITENED]
     factor, covariance, matrix = chains.metric[0], chains.metric[1], chains.metric[2]
     for i in range(len(free)):
         centred[i] = gradient[free[i]] - total(gradient[free[i]]) / WIDTH
         for j in range(i + 1):
             fresh = total(centred[i] * centred[j]) / (WIDTH - 1)
             matrix[i, j] = covariance[i, j] = memory * covariance[i, j] + (1 - memory) * fresh
-        # The prior's curvature is a floor in the directions that so few gradients miss.
-        sd = min(space.prior[free[i], PRIOR_SD], 3.0)
-        matrix[i, i] = matrix[i, i] * 1.00001 + 0.3 / (sd * sd)
+        matrix[i, i] *= 1.00001
+    _add_prior_curvature(space, matrix)
+    informed = 0.0
+    for i in range(len(free)):
+        informed += covariance[i, i] / matrix[i, i]
     if cholesky(matrix, len(free)):
         for i in range(len(free)):
             for j in range(i + 1):
                 factor[i, j] = matrix[i, j]
+    return informed
 
 
 @kernel

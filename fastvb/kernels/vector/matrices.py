@@ -14,7 +14,7 @@ _LINE = 16  # float32 values in a cache line
 
 @routine
 def new_matrices(count: int, rows: int, columns: int) -> Array:
-    """Uninitialised Lanes (count, rows, columns), starting a cache line so that no load spans two."""
+    """Uninitialised Lanes (count, rows, columns), aligned so that no load spans two cache lines."""
     length = count * rows * columns * WIDTH
     values = np.empty(length + _LINE, np.float32)
     start = -np.int64(values.ctypes.data >> 2) % _LINE

@@ -1,7 +1,7 @@
 """The gradient of the vector filter's log-likelihood, from a backward smoothing pass.
 
-The pass carries r, the derivative by a belief's mean, and T, twice that by its covariance. In Bryson
-and Frazier's terms T is r r' - N. They are held as a belief is, with r as one more row.
+The pass carries r, the derivative by a belief's mean, and T, twice that by its covariance. In
+Bryson and Frazier's terms T is r r' - N. They are held as a belief is, with r as one more row.
 """
 
 from fastvb.kernels.choices import rival
