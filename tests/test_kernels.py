@@ -100,20 +100,22 @@ def empty_posterior(trials, parameters):
 
 
 @numba.njit
-def _smooth(q, prior, gradients, curvatures, filtered):
-    states.filter_states(q, prior, gradients, curvatures, filtered)
-    return states.smooth_states(q, filtered, q.mean)
+def _smooth(q, prior, gradients, curvatures, trials):
+    chain = states.new_chain(trials)
+    states.filter_states(q, prior, gradients, curvatures, chain)
+    return chain.rows[:2, : trials + 1].T, states.smooth_states(q, chain, q)
 
 
 @pytest.mark.parametrize("initial", [(0.5, 2.0), (-1.0, 0.0)])
 def test_the_smoother_and_its_lag_one_sums(initial):
     trials, retention, drift, noise = 40, 0.875, 0.25, 0.3
     prior = pack_priors(Model(choices=2, initial=Normal(*initial))).table[0]
-    q, filtered = empty_posterior(trials, len(prior)), np.empty((trials + 1, 2))
+    q = empty_posterior(trials, len(prior))
     q.centre[[layout.PRECISION, layout.RETENTION, layout.DRIFT]] = -np.log(noise), retention, drift
     pulls, curvatures = np.random.default_rng(0).normal(size=(2, trials + 1)).astype(np.float32)
     curvatures = curvatures.clip(0)
-    sums = _smooth(q, prior, pulls, curvatures, filtered)
+    sites = (np.pad(each, (0, len(q.mean) - len(each))) for each in (pulls, curvatures))
+    filtered, sums = _smooth(q, prior, *sites, trials)
 
     dense = gaussian.path_prior(trials, initial, retention, drift, noise), pulls, curvatures
     mean, covariance = gaussian.smoothed(*dense)
@@ -132,9 +134,10 @@ def test_the_smoother_and_its_lag_one_sums(initial):
 
 @numba.njit
 def _moments(q, noise, chosen, count, gradient, curvature, sums):
-    thetas, terms = new_lanes(len(noise), len(q.centre)), new_lanes(1, count)[0]
+    thetas = new_lanes(2 * len(noise), len(q.centre))
+    table = new_lanes(moments.TERMS + count, len(thetas))
     posterior.draw_parameters(q, noise, thetas)
-    out = moments.Moments(gradient, curvature, new_lanes(1, count), as_lanes(sums), terms)
+    out = moments.Moments(gradient, curvature, new_lanes(1, count), as_lanes(sums), table)
     moments.take_moments(q, thetas, as_lanes(chosen), out)
 
 

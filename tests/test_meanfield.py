@@ -98,3 +98,9 @@ def test_a_hundred_thousand_trials():
     fit = fastvb.fit(data, model, method="meanfield")[0]
     assert fit.status == Status.OK
     assert np.abs(fit.probability.mean - data.truth["probability"]).mean() < 0.03
+
+
+def test_long_runs_of_one_choice_settle_in_few_sweeps():
+    data = fastvb.simulate(Model(choices=3), sessions=20, trials=17_000, seed=1)
+    fits = fastvb.fit(data, Model(choices=3), method="meanfield", keep="parameters")
+    assert fits.arrays["diagnostics/iterations"].mean() < 40

@@ -1,7 +1,7 @@
 """The kernels' form of the settings."""
 
 import math
-from functools import lru_cache
+from functools import lru_cache, reduce
 from statistics import NormalDist
 
 import numpy as np
@@ -17,10 +17,11 @@ _SPLITS = {"equal": [0.5], "hpd": [0.5, 0.001, 0.1, 0.2, 0.35, 0.65, 0.8, 0.9, 0
 
 
 def fixed_noise(seed: int, draws: int, parameters: int) -> NDArray[np.float32]:
-    """Normal draws (draws, parameters, WIDTH) that stay fixed across sweeps, so that they converge.
+    """Normal draws (draws / 2, parameters, WIDTH), fixed across sweeps so that these converge.
 
-    Each lane has its own antithetic Latin hypercube, made to have exactly unit variance and no
-    correlation between the state and any parameter. Neighbouring trials' errors then cancel.
+    The kernels add their mirror images. Each lane has its own Latin hypercube, made to have exactly
+    unit variance and no correlation between the state and any parameter. Neighbouring trials'
+    errors then cancel.
     """
     random, half = np.random.default_rng([seed, draws]), draws // 2
     strata = random.random((half, parameters, WIDTH)).argsort(axis=0)
@@ -34,11 +35,22 @@ def fixed_noise(seed: int, draws: int, parameters: int) -> NDArray[np.float32]:
             :, INITIAL + 1 :
         ]
     noise /= np.sqrt(np.mean(noise**2, axis=0)) + 1e-30
-    return _with_mirror_images(noise)
+    return noise.astype(np.float32)
+
+
+def sweep_noise(seed: int, draws: int, parameters: int) -> NDArray[np.float32]:
+    """`fixed_noise`, after a row of ±1 for the rough sweeps.
+
+    Its signs are a Hadamard matrix's, so the errors of neighbouring trials cancel.
+    """
+    signs = reduce(np.kron, [np.array([[1, 1], [1, -1]])] * (WIDTH.bit_length() - 1))
+    rough = np.ones((1, parameters, WIDTH))
+    rough[0, SLOPES:] = np.resize(signs[1:], (parameters - SLOPES, WIDTH))
+    return np.concatenate([rough, fixed_noise(seed, draws, parameters)], dtype=np.float32)
 
 
 def summary_noise(seed: int, draws: int, parameters: int) -> NDArray[np.float32]:
-    """At least `draws` antithetic draws with exactly the standard normal's covariance.
+    """Half of at least `draws` antithetic draws with exactly the standard normal's covariance.
 
     Every lane has the same ones, so that the probabilities' bands are smooth over the trials.
     """
@@ -47,11 +59,7 @@ def summary_noise(seed: int, draws: int, parameters: int) -> NDArray[np.float32]
     noise = np.zeros((half, parameters, WIDTH))
     columns = np.linalg.qr(np.random.default_rng(seed).normal(size=(half, len(used))))[0]
     noise[:, used] = math.sqrt(half) * columns[..., None]
-    return _with_mirror_images(noise)
-
-
-def _with_mirror_images(noise: NDArray[np.float64]) -> NDArray[np.float32]:
-    return np.stack([noise, -noise], axis=1, dtype=np.float32).reshape(-1, *noise.shape[1:])
+    return noise.astype(np.float32)
 
 
 @lru_cache(maxsize=16)
@@ -64,7 +72,7 @@ def pack_options(settings: Settings, choices: int) -> Options:
         make(settings.seed, settings.moment_draws, parameters)
         if settings.method == "meanfield"
         else np.empty((0, 0, 0), np.float32)
-        for make in (fixed_noise, summary_noise)
+        for make in (sweep_noise, summary_noise)
     )
     return Options(
         settings.keep == "all",

@@ -7,49 +7,71 @@ import numpy as np
 
 from fastvb.kernels.algebra import cholesky, solve
 from fastvb.kernels.compiling import kernel, routine
-from fastvb.kernels.lanes import Array, largest, spread, total
-from fastvb.kernels.layout import new_lanes
+from fastvb.kernels.lanes import Array, as_lanes, largest, spread, total
+from fastvb.kernels.meanfield.scratch import new_floats
 
-MEMORY = 6  # sweeps remembered, the latest included
+MEMORY = 5  # differences between successive sweeps
+_RIDGE = 1.01  # on the regression's diagonal
+_ESCAPE = 0.3  # the longest move away from a saddle, weighted
+# Rows of `History.latest`: the damped result, the residual, and that weighted; then scratch.
+_RESULT, _RESIDUAL, _WEIGHTED, _EXTRA = range(4)
 
 
 class History(NamedTuple):
-    results: Array  # Lanes (MEMORY, blocks): what each sweep returned
-    residuals: Array  # Lanes (MEMORY, blocks): what it changed
-    scaled: Array  # Lanes (MEMORY, blocks), scratch
-    gram: Array
-    mixture: Array
+    latest: Array  # Lanes (4, blocks)
+    moves: Array  # Lanes (MEMORY, blocks): differences between results
+    changes: Array  # Lanes (MEMORY, blocks): weighted differences between residuals
+    gram: Array  # (MEMORY, MEMORY): the products of `changes`
+    system: Array  # (MEMORY + 1, MEMORY), scratch: the Gram matrix's factor, then the mixture
 
 
 @routine
-def new_history(blocks: int) -> History:
-    return History(
-        new_lanes(MEMORY, blocks),
-        new_lanes(MEMORY, blocks),
-        new_lanes(MEMORY, blocks),
-        np.empty((MEMORY, MEMORY)),
-        np.empty(MEMORY),
-    )
+def new_history(size: int) -> History:
+    rows, numbers = as_lanes(new_floats(2 * MEMORY + 4, size)), np.zeros((2 * MEMORY + 1, MEMORY))
+    moves, changes = rows[:MEMORY], rows[MEMORY : 2 * MEMORY]
+    return History(rows[2 * MEMORY :], moves, changes, numbers[:MEMORY], numbers[MEMORY:])
 
 
 @kernel
-def _dot(first: Array, second: Array) -> float:
-    summed = spread(0)
-    for block in range(len(first)):
-        summed += first[block] * second[block]
-    return total(summed)
+def remember(
+    history: History, count: int, before: Array, after: Array, weights: Array, damping: float
+) -> float:
+    """Record a sweep, and return its largest weighted change.
 
-
-@kernel
-def remember(history: History, count: int, before: Array, after: Array, weights: Array) -> float:
-    """Record sweep number `count`, and return its largest weighted change."""
-    slot, change, check = count % MEMORY, spread(0), spread(0)
+    Its difference from the last one follows the `count` already kept; it is kept if counted.
+    """
+    slot, latest = count % MEMORY, history.latest
+    change = check = spread(0)
     for block in range(len(after)):
-        history.results[slot, block] = after[block]
-        history.residuals[slot, block] = residual = after[block] - before[block]
-        history.scaled[MEMORY - 1, block] = scaled = residual * weights[block]
-        change, check = max(change, abs(scaled)), check + scaled
+        residual = after[block] - before[block]
+        result, weighted = after[block] - (1 - damping) * residual, residual * weights[block]
+        history.moves[slot, block] = result - latest[_RESULT, block]
+        history.changes[slot, block] = (residual - latest[_RESIDUAL, block]) * weights[block]
+        latest[_RESULT, block], latest[_RESIDUAL, block] = result, residual
+        latest[_WEIGHTED, block] = weighted
+        change, check = max(change, abs(weighted)), check + weighted
     return largest(change) if math.isfinite(total(check)) else math.nan
+
+
+@kernel
+def _find_mixture(history: History, count: int) -> int:
+    """Regress the latest residual on the changes. Returns how many are used."""
+    slot, size = (count - 1) % MEMORY, min(count, MEMORY)
+    changes, gram, system = history.changes, history.gram, history.system
+    for i in range(size):
+        with_newest = with_residual = spread(0)
+        for block in range(changes.shape[1]):
+            with_newest += changes[i, block] * changes[slot, block]
+            with_residual += changes[i, block] * history.latest[_WEIGHTED, block]
+        gram[i, slot] = gram[slot, i] = total(with_newest)
+        system[MEMORY, i] = total(with_residual)
+    for i in range(size):
+        for j in range(i + 1):
+            system[i, j] = gram[i, j] * (_RIDGE if i == j else 1.0)
+    if not cholesky(system, size):
+        return 0
+    solve(system, system[MEMORY], size)
+    return size
 
 
 @kernel
@@ -58,38 +80,20 @@ def extrapolate(
 ) -> bool:
     """Overwrite `point` with the mixture of sweeps whose residual is least, moving at most `limit`.
 
-    If that would go against the latest sweep, towards a saddle such as the flat curve, take the
-    sweep alone and return False.
+    If that would go against the latest sweep, towards a saddle such as the flat curve, move a
+    little the other way instead and return False.
     """
-    slot, size, scaled = count % MEMORY, min(count, MEMORY - 1), history.scaled
-    for i in range(size):
-        older = history.residuals[(count - 1 - i) % MEMORY]
-        for block in range(len(point)):
-            scaled[i, block] = scaled[MEMORY - 1, block] - older[block] * weights[block]
-        for j in range(i + 1):
-            history.gram[i, j] = _dot(scaled[i], scaled[j])
-        history.gram[i, i] *= 1.0001
-        history.mixture[i] = _dot(scaled[i], scaled[MEMORY - 1])
-    if cholesky(history.gram, size):
-        solve(history.gram, history.mixture, size)
-    else:
-        size = 0
-    agreement, longest, undone = spread(0), spread(0), 1 - damping
+    size, latest = _find_mixture(history, count), history.latest
+    agreement = longest = spread(0)
     for block in range(len(point)):
-        point[block] = plain = (
-            history.results[slot, block] - undone * history.residuals[slot, block]
-        )
-        extra = spread(0)
+        extra, residual = spread(0), latest[_WEIGHTED, block]
         for i in range(size):
-            older = (count - 1 - i) % MEMORY
-            other = history.results[older, block] - undone * history.residuals[older, block]
-            extra += history.mixture[i] * (other - plain)
-        scaled[0, block], residual = extra, scaled[MEMORY - 1, block]
+            extra -= history.system[MEMORY, i] * history.moves[i, block]
+        point[block], latest[_EXTRA, block] = latest[_RESULT, block], extra
         agreement += residual * (damping * residual + extra * weights[block])
         longest = max(longest, abs(extra * weights[block]))
-    if not total(agreement) > 0:
-        return False
-    share = min(1.0, limit / (largest(longest) + 1e-30))
+    useful = total(agreement) > 0
+    share = min(1.0, (limit if useful else _ESCAPE) / (largest(longest) + 1e-30))
     for block in range(len(point)):
-        point[block] += share * scaled[0, block]
-    return True
+        point[block] += (share if useful else -share) * latest[_EXTRA, block]
+    return useful

@@ -35,9 +35,18 @@ from fastvb.kernels.meanfield.posterior import (
     set_covariance,
     vector_size,
     view_posterior,
+    with_precisions,
 )
 from fastvb.kernels.meanfield.ridges import flip_states
-from fastvb.kernels.meanfield.states import filter_states, smooth_states
+from fastvb.kernels.meanfield.scratch import new_floats
+from fastvb.kernels.meanfield.states import (
+    CHAIN_MEAN,
+    CHAIN_VARIANCE,
+    Chain,
+    filter_states,
+    new_chain,
+    smooth_states,
+)
 from fastvb.kernels.meanfield.sweeps import converge
 from fastvb.kernels.paths import crossing_trial, draw_path, keep_draws, learning_trial
 from fastvb.kernels.terms import Track
@@ -46,12 +55,12 @@ _CROSSING_BLOCKS = 128 // WIDTH
 
 
 @routine
-def _take_prior(q: Posterior, prior: Array, filtered: Array) -> None:
+def _take_prior(q: Posterior, prior: Array, chain: Chain) -> None:
     """With nothing observed the sweeps would still narrow q, so it is set instead."""
     for row in range(len(prior)):
         q.centre[row] = prior[row, PRIOR_MEAN]
     nothing = np.zeros(len(q.mean), np.float32)
-    filter_states(q, prior, nothing, nothing, filtered)
+    filter_states(q, prior, nothing, nothing, chain)
     for row in range(RETENTION, len(prior), 2):
         set_covariance(q, prior, row, 0.0, 0.0, 0.0)
 
@@ -94,25 +103,24 @@ def fit_meanfield(
     choices, trials, prior = (
         data.choices[start:stop],
         stop - start,
-        prior_for(priors, index, correct),
+        with_precisions(prior_for(priors, index, correct)),
     )
     target = target_choice(choices, correct, choice_count(prior))
-    made = np.empty(padded(trials + 1), np.float32)
-    for k in range(len(made)):
-        made[k] = choices[k - 1] if 0 < k <= trials else UNKNOWN
-    vector, filtered = (
-        np.zeros(vector_size(trials, len(prior)), np.float32),
-        np.empty((trials + 1, 2)),
-    )
+    made, chain = new_floats(1, padded(trials + 1))[0], new_chain(trials)
+    made[:] = UNKNOWN
+    for k in range(trials):
+        made[k + 1] = choices[k]
+    vector = new_floats(1, vector_size(trials, len(prior)))[0]
     q, shape = view_posterior(vector, trials, len(prior)), prior[PRECISION, PRIOR_SHAPE]
 
     if target == UNKNOWN:
-        _take_prior(q, prior, filtered)
+        _take_prior(q, prior, chain)
         code, sweeps = status.NO_DATA, 0
     else:
-        code, sweeps = converge(vector, prior, as_lanes(made), target, options.noise, filtered)
+        code, sweeps = converge(vector, prior, as_lanes(made), target, options.noise, chain)
         shape += trials / 2 * (shape > 0)
-    bound = report.bound_without_choices(q, prior, filtered, smooth_states(q, filtered, q.mean))
+    sums = smooth_states(q, chain, q)
+    bound = report.bound_without_choices(q, prior, chain, sums)
     sign = orientation(prior, target, q.centre)
     if sign < 0:
         flip_states(q, prior)
@@ -120,7 +128,7 @@ def fit_meanfield(
     above = out.state[ABOVE_CHANCE, start:stop]
     probability = out.probability[:, start:stop]
     bound += report.report_probabilities(q, as_lanes(made), correct, options, probability, above)
-    report.report_states(q, filtered, sign, options, out.state[:, start:stop])
+    report.report_states(q, chain, sign, options, start, out.state)
     report.report_parameters(q, prior, shape, out.quantities[:, index])
     out.scores[LOG_EVIDENCE, index], out.scores[ITERATIONS, index] = bound, sweeps
 
@@ -133,7 +141,8 @@ def fit_meanfield(
             new_lanes(1, _CROSSING_BLOCKS)[0],
         )
         for k in range(trials + 1):
-            moments[k, 0], moments[k, 1] = spread(sign * filtered[k, 0]), spread(filtered[k, 1])
+            moments[k, 0] = spread(sign * chain.rows[CHAIN_MEAN, k])
+            moments[k, 1] = spread(chain.rows[CHAIN_VARIANCE, k])
         track = Track(data, start, stop, correct, as_lanes(values), as_lanes(values))
         for block in range(blocks):
             _draw_joint(q, shape, moments, stream, track, values, paths)

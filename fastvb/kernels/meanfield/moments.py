@@ -1,18 +1,22 @@
 """Monte Carlo softmax moments and the Taylor expansions built on them (eq. 12, 18 and 19).
 
 A lane is a trial. `chosen` holds each row's choice as a float, negative where there is none.
+The work is cut into short loops over the draws, whose passes the processor can overlap.
 """
 
 from typing import NamedTuple
 
-from fastvb.kernels.choices import softmax
+from fastvb.kernels.choices import logit
 from fastvb.kernels.compiling import equation, kernel
+from fastvb.kernels.elementary import exp_negative
 from fastvb.kernels.lanes import Array, Lanes, as_lanes, spread, where
 from fastvb.kernels.layout import INITIAL, intercept_of, slope_of
 from fastvb.kernels.meanfield.posterior import Posterior, slope_gap
 
 # Columns of `Moments.sums`, with r = chosen - p and w = p (1 - p).
 RX, R, WXX, WX, W = range(5)
+# Rows of a table with a column a draw: the state, the softmax's normaliser, then a term a choice.
+STATE, SCALE, TERMS = range(3)
 _WIDE = 2.0  # the state's sd, in logits, at which the two forms of the curvature count alike
 
 
@@ -21,7 +25,7 @@ class Moments(NamedTuple):
     curvature: Array  # float32 (rows): minus its second derivative
     probability: Array  # Lanes (blocks, choices): 0 where nothing was observed
     sums: Array  # Lanes (choices, 5), over trials
-    terms: Array  # Lanes (choices), scratch
+    table: Array  # Lanes (TERMS + choices, draws), scratch
 
 
 @equation
@@ -33,54 +37,87 @@ def _chosen_slope(theta: Array, chosen: Lanes, count: int) -> Lanes:
 
 
 @kernel
+def draw_terms(thetas: Array, mean: Lanes, sd: Lanes, table: Array) -> None:
+    """Overwrite the table's states and terms: the probabilities, over the largest of them."""
+    for draw in range(len(thetas)):
+        table[STATE, draw] = x = mean + sd * thetas[draw, INITIAL]
+        top = logit(thetas[draw], 0, x)
+        for choice in range(1, len(table) - TERMS):
+            top = max(top, logit(thetas[draw], choice, x))
+        table[SCALE, draw] = top
+    for choice in range(len(table) - TERMS):
+        for draw in range(len(thetas)):
+            below = logit(thetas[draw], choice, table[STATE, draw]) - table[SCALE, draw]
+            table[TERMS + choice, draw] = exp_negative(below)
+
+
+@equation
+def _state_moments(thetas: Array, chosen: Lanes, table: Array) -> tuple[Lanes, Lanes, Lanes]:
+    """Sums over the draws of gradient, curvature and -gradient (x - mean) / sd. Sets SCALE.
+
+    With d = slope - the chosen slope, gradient = -Σ d p and curvature = Σ d² p - (Σ d p)².
+    Measuring slopes from the chosen one avoids cancellation when that choice is nearly certain.
+    """
+    for draw in range(len(thetas)):
+        summed = table[TERMS, draw]
+        for row in range(TERMS + 1, len(table)):
+            summed += table[row, draw]
+        table[SCALE, draw] = 1 / summed
+    gradient = curvature = secant = spread(0)
+    for draw in range(len(thetas)):
+        origin = _chosen_slope(thetas[draw], chosen, len(table) - TERMS)
+        first = second = spread(0)
+        for choice in range(len(table) - TERMS):
+            term, d = table[TERMS + choice, draw], thetas[draw, slope_of(choice)] - origin
+            first, second = first + d * term, second + d * term * d
+        first *= table[SCALE, draw]
+        gradient, secant = gradient - first, secant + first * thetas[draw, INITIAL]
+        curvature += second * table[SCALE, draw] - first * first
+    return gradient, curvature, secant
+
+
+@equation
+def _pair_moments(thetas: Array, table: Array, choice: int) -> tuple[Lanes, ...]:
+    """Sums over the draws of p, p (x - mean) / sd, w x², w x and w."""
+    summed = moved = wxx = wx = w = spread(0)
+    for draw in range(len(thetas)):
+        p, x = table[TERMS + choice, draw] * table[SCALE, draw], table[STATE, draw]
+        weight = p - p * p
+        summed, moved = summed + p, moved + p * thetas[draw, INITIAL]
+        wxx, wx, w = wxx + weight * x * x, wx + weight * x, w + weight
+    return summed, moved, wxx, wx, w
+
+
+@kernel
 def take_moments(q: Posterior, thetas: Array, chosen: Array, out: Moments) -> None:
     """Overwrite `out`, averaging over state and parameters together.
 
-    With d = slope - the chosen slope, gradient = -E[Σ d p] and curvature = E[Σ d² p - (Σ d p)²].
-    Measuring slopes from the chosen one avoids cancellation when that choice is nearly certain.
-
-    Where the state's sd spans many logits, a few draws miss the narrow peak of that curvature.
+    Where the state's sd spans many logits, a few draws miss the narrow peak of the curvature.
     Stein's form of it, -E[gradient (x - mean)] / sd², then sets a floor; without one the sd can
     run away.
     """
-    means, sds, sums, terms = as_lanes(q.mean), as_lanes(q.sd), out.sums, out.terms
-    count, share = len(terms), 1 / len(thetas)
+    means, sds, sums, table = as_lanes(q.mean), as_lanes(q.sd), out.sums, out.table
+    count, share = len(sums), 1 / len(thetas)
     for choice in range(count):
         for column in range(5):
             sums[choice, column] = spread(0)
     steepness = slope_gap(q) ** 2 / _WIDE**2
     for block in range(len(means)):
-        secant = spread(0)
-        made, probability = chosen[block], out.probability[block]
-        weight, gradient, curvature = where(made >= 0, share, 0), spread(0), spread(0)
+        made, mean, sd = chosen[block], means[block], sds[block]
+        draw_terms(thetas, mean, sd, table)
+        gradient, curvature, secant = _state_moments(thetas, made, table)
+        weight = where(made >= 0, share, 0)
         for choice in range(count):
-            probability[choice] = spread(0)
-        for draw in range(len(thetas)):
-            theta = thetas[draw]
-            offset = sds[block] * theta[INITIAL]
-            x = means[block] + offset
-            scale, origin = softmax(theta, x, terms), _chosen_slope(theta, made, count)
-            first, second = spread(0), spread(0)
-            for choice in range(count):
-                p, d = terms[choice] * scale, theta[slope_of(choice)] - origin
-                first += d * p
-                second += d * p * d
-                weighted = weight * p
-                probability[choice] += weighted
-                w = weighted - weighted * p
-                sums[choice, RX] -= weighted * offset
-                sums[choice, WXX] += w * x * x
-                sums[choice, WX] += w * x
-                sums[choice, W] += w
-            gradient -= first
-            secant += first * offset
-            curvature += second - first * first
-        for choice in range(count):
-            residual = where(made == choice, 1, 0) - probability[choice]
+            summed, moved, wxx, wx, w = _pair_moments(thetas, table, choice)
+            out.probability[block, choice] = weight * summed
+            residual = where(made == choice, 1, 0) - weight * summed
             sums[choice, R] += residual
-            sums[choice, RX] += residual * means[block]
+            sums[choice, RX] += residual * mean - weight * sd * moved
+            sums[choice, WXX] += weight * wxx
+            sums[choice, WX] += weight * wx
+            sums[choice, W] += weight * w
         as_lanes(out.gradient)[block] = weight * gradient
-        blended = (curvature + steepness * secant) / (1 + steepness * sds[block] * sds[block])
+        blended = (curvature + steepness * sd * secant) / (1 + steepness * sd * sd)
         as_lanes(out.curvature)[block] = weight * max(max(blended, curvature), 0)
 
 
@@ -93,7 +130,7 @@ def anticipate_pairs(q: Posterior, step: Array, chosen: Array, moments: Moments)
     means, gradients = as_lanes(q.mean), as_lanes(moments.gradient)
     for block in range(len(means)):
         slope, moved, change = spread(0), spread(0), spread(0)
-        for choice in range(len(moments.terms)):
+        for choice in range(len(moments.sums)):
             p, row = moments.probability[block, choice], slope_of(choice)
             logit_step = step[row] * means[block] + step[intercept_of(choice)]
             slope += p * q.centre[row]

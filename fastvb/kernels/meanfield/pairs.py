@@ -14,10 +14,10 @@ from fastvb.kernels.meanfield.posterior import (
 
 
 @kernel
-def _fill_information(q: Posterior, probability: Array, matrix: Array) -> None:
-    """Overwrite the lower triangle with Σ (diag p - p p') ⊗ E[(x, 1)(x, 1)']."""
+def _fill_information(q: Posterior, probability: Array, count: int, matrix: Array) -> None:
+    """Overwrite `count` pairs' lower triangle with Σ (diag p - p p') ⊗ E[(x, 1)(x, 1)']."""
     means, sds = as_lanes(q.mean), as_lanes(q.sd)
-    for i in range(probability.shape[1]):
+    for i in range(count):
         for j in range(i + 1):
             wxx, wx, w = spread(0), spread(0), spread(0)
             for block in range(len(means)):
@@ -36,8 +36,10 @@ def update_pairs(q: Posterior, prior: Array, moments: Moments, matrix: Array, st
 
     The terms across choices only steer the step: the posterior keeps its separate pairs.
     """
-    _fill_information(q, moments.probability, matrix)
     size = len(prior) - SLOPES
+    while size and prior[SLOPES + size - 2, PRIOR_SD] == prior[SLOPES + size - 1, PRIOR_SD] == 0:
+        size -= 2  # a fixed pair at the end, such as the reference's
+    _fill_information(q, moments.probability, size // 2, matrix)
     for choice in range(size // 2):
         row, sums, i = slope_of(choice), moments.sums[choice], 2 * choice
         set_covariance(q, prior, row, total(sums[WXX]), total(sums[WX]), total(sums[W]))

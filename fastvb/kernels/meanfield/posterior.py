@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from fastvb.kernels.compiling import equation, kernel, routine
 from fastvb.kernels.lanes import Array, as_lanes
 from fastvb.kernels.layout import (
@@ -15,6 +17,9 @@ from fastvb.kernels.layout import (
     SLOPES,
     padded,
 )
+
+# Columns that `with_precisions` adds to a prior table: a pair's precision matrix.
+_OWN, _CROSS = 4, 5
 
 
 class Posterior(NamedTuple):
@@ -62,17 +67,27 @@ def slope_gap(q: Posterior) -> float:
     return high - low
 
 
-@kernel
+@routine
+def with_precisions(table: Array) -> Array:
+    """The prior table, with what `prior_precision` reads many times a sweep."""
+    prior = np.zeros((len(table), _CROSS + 1))
+    for row in range(len(table)):
+        for column in range(_OWN):
+            prior[row, column] = table[row, column]
+    for row in range(RETENTION, len(table), 2):
+        first, second = table[row, PRIOR_SD], table[row + 1, PRIOR_SD]
+        rho = table[row + 1, PRIOR_CORRELATION]
+        scale = 1 / math.sqrt(1 - rho * rho)
+        first, second = scale / first if first else 0.0, scale / second if second else 0.0
+        prior[row, _OWN], prior[row + 1, _OWN] = first * first, second * second
+        prior[row, _CROSS] = -rho * first * second
+    return prior
+
+
+@equation
 def prior_precision(prior: Array, row: int) -> tuple[float, float, float]:
     """(first, cross, second) of a pair's prior precision matrix; 0 where it is fixed."""
-    first, second, rho = (
-        prior[row, PRIOR_SD],
-        prior[row + 1, PRIOR_SD],
-        prior[row + 1, PRIOR_CORRELATION],
-    )
-    scale = 1 / math.sqrt(1 - rho * rho)
-    first, second = scale / first if first else 0.0, scale / second if second else 0.0
-    return first * first, -rho * first * second, second * second
+    return prior[row, _OWN], prior[row, _CROSS], prior[row + 1, _OWN]
 
 
 @kernel
@@ -114,13 +129,19 @@ def pair_divergence(q: Posterior, prior: Array, row: int) -> float:
 
 @kernel
 def draw_parameters(q: Posterior, noise: Array, thetas: Array) -> None:
-    """Overwrite thetas (draws, parameters) with pairs from q, and the state's noise in INITIAL."""
+    """Overwrite thetas (draws, parameters) with pairs from q, and the state's noise in INITIAL.
+
+    Each row of `noise` gives a draw and its mirror image.
+    """
     normals = as_lanes(noise)
-    for draw in range(len(normals)):
-        thetas[draw, INITIAL] = normals[draw, INITIAL, 0]
-        for row in range(SLOPES, len(q.centre)):
-            own, shared = normals[draw, row, 0], normals[draw, row - 1, 0]
-            thetas[draw, row] = q.centre[row] + q.spread[row] * own + q.lean[row] * shared
+    for pair in range(len(normals)):
+        own = normals[pair, INITIAL, 0]
+        thetas[2 * pair, INITIAL], thetas[2 * pair + 1, INITIAL] = own, -own
+    for row in range(SLOPES, len(q.centre)):
+        centre, size, lean = q.centre[row], q.spread[row], q.lean[row]
+        for pair in range(len(normals)):
+            offset = size * normals[pair, row, 0] + lean * normals[pair, row - 1, 0]
+            thetas[2 * pair, row], thetas[2 * pair + 1, row] = centre + offset, centre - offset
 
 
 @kernel

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from fastvb.kernels import kalman
-from fastvb.kernels.choices import odds_from_parts, softmax_in_parts
+from fastvb.kernels.choices import odds_from_parts
 from fastvb.kernels.compiling import equation, kernel, routine
 from fastvb.kernels.elementary import exp_negative, log
-from fastvb.kernels.lanes import WIDTH, Array, Lanes, as_lanes, lane, spread, total, where
+from fastvb.kernels.lanes import WIDTH, Array, Lanes, as_lanes, spread, total, where
 from fastvb.kernels.layout import (
     FILTERED_MEAN,
     FILTERED_SD,
@@ -24,29 +24,38 @@ from fastvb.kernels.layout import (
     UPPER,
     Options,
     choice_count,
-    new_lanes,
 )
+from fastvb.kernels.meanfield.moments import TERMS, draw_terms
 from fastvb.kernels.meanfield.posterior import (
     Posterior,
     draw_parameters,
     pair_divergence,
     variance_of,
 )
-from fastvb.kernels.meanfield.states import StepSums, doubt_squares, mean_transition
+from fastvb.kernels.meanfield.scratch import new_floats
+from fastvb.kernels.meanfield.states import (
+    CHAIN_MEAN,
+    CHAIN_VARIANCE,
+    Chain,
+    StepSums,
+    doubt_squares,
+    mean_transition,
+    trials_of,
+)
 
-# Rows of scratch: the probabilities, then moments of the log-odds about the first draw's.
-_TERMS, _SUMMED, _ORIGIN, _FIRST, _SECOND = range(5)
+_SCORE = 3  # the row of scratch after MEAN, LOWER and UPPER
+_WINNERS, _LOSERS, _SHARE = range(3)  # rows of `parts`; see `softmax_in_parts`
 
 
 @kernel
-def bound_without_choices(q: Posterior, prior: Array, filtered: Array, sums: StepSums) -> float:
+def bound_without_choices(q: Posterior, prior: Array, chain: Chain, sums: StepSums) -> float:
     """The evidence bound, less the choices' expected log-likelihood."""
-    trials, (retention, drift, noise) = len(filtered) - 1, mean_transition(q)
+    trials, (retention, drift, noise) = trials_of(chain), mean_transition(q)
     squares = sums.mean_squares + sums.variances + doubt_squares(q, sums, trials)
     # The states' entropy and their prior's normaliser: Σ log(conditional variance / prior's) / 2.
     bound, product = trials / 2 - squares / noise / 2, 1.0
     for k in range(trials + 1):
-        rest = filtered[k, 1]
+        rest = np.float64(chain.rows[CHAIN_VARIANCE, k])
         if k < trials:
             rest = kalman.look_back(0.0, rest, retention, drift, noise)[2]
         if k > 0:
@@ -77,28 +86,55 @@ def _tail(log_odds: Lanes) -> Lanes:
 
 @equation
 def _from_tail(tail: float) -> float:
-    return np.float64(tail) + (tail < 0)
+    return np.float64(tail) - np.floor(tail)
 
 
-@kernel
-def _average(thetas: Array, mean: Lanes, sd: Lanes, chosen: Lanes, work: Array) -> float:
-    """Overwrite `work` with sums over the draws, and return the expected log-likelihood."""
-    terms, expected = work[_TERMS], spread(0)
-    for draw in range(len(thetas)):
-        winners, losers = softmax_in_parts(thetas[draw], mean + sd * thetas[draw, INITIAL], terms)
-        share, likelihood = 1 / (winners + losers), spread(1)
-        for choice in range(len(terms)):
-            log_odds = log(odds_from_parts(terms[choice], winners, losers))
-            if draw == 0:
-                work[_SUMMED, choice] = work[_FIRST, choice] = work[_SECOND, choice] = spread(0)
-                work[_ORIGIN, choice] = log_odds
-            offset, probability = log_odds - work[_ORIGIN, choice], terms[choice] * share
-            work[_SUMMED, choice] += probability
-            work[_FIRST, choice] += offset
-            work[_SECOND, choice] += offset * offset
-            likelihood = where(chosen == choice, probability, likelihood)
-        expected += log(likelihood)
-    return total(expected) / len(thetas)
+@equation
+def _sum_terms(table: Array, chosen: Lanes, parts: Array) -> float:
+    """Overwrite each draw's `parts`, and return the expected log-likelihood."""
+    for draw in range(table.shape[1]):
+        winners = losers = spread(0)
+        for row in range(TERMS, len(table)):
+            wins = where(table[row, draw] < 1, 0, table[row, draw])
+            winners, losers = winners + wins, losers + (table[row, draw] - wins)
+        parts[_WINNERS, draw], parts[_LOSERS, draw] = winners, losers
+        parts[_SHARE, draw] = 1 / (winners + losers)
+    expected = spread(0)
+    for draw in range(table.shape[1]):
+        term = spread(1)
+        for choice in range(len(table) - TERMS):
+            term = where(chosen == choice, table[TERMS + choice, draw], term)
+        expected += log(term * parts[_SHARE, draw])
+    return total(where(chosen >= 0, expected, 0)) / table.shape[1]
+
+
+@equation
+def _average(terms: Array, parts: Array) -> tuple[Lanes, Lanes, Lanes]:
+    """A choice's mean probability, and the mean and sd of its log-odds. Overwrites its terms."""
+    summed = first = second = spread(0)
+    for draw in range(len(terms)):
+        summed += terms[draw] * parts[_SHARE, draw]
+        terms[draw] = odds_from_parts(terms[draw], parts[_WINNERS, draw], parts[_LOSERS, draw])
+    origin = log(terms[0])
+    for draw in range(1, len(terms)):
+        offset = log(terms[draw]) - origin
+        first, second = first + offset, second + offset * offset
+    shift = first / len(terms)
+    sd = math.sqrt(max(second / len(terms) - shift * shift, 0))
+    return summed / len(terms), origin + shift, sd
+
+
+@equation
+def _narrowest(mean: Lanes, sd: Lanes, tails: Array) -> tuple[Lanes, Lanes]:
+    """The ends of a probability's interval, as `_tail` gives them, from normal log-odds."""
+    lower, upper, narrowest = spread(0), spread(0), spread(2)
+    for split in range(len(tails)):
+        low, high = _tail(mean + tails[split, 0] * sd), _tail(mean + tails[split, 1] * sd)
+        width = high - low + where(high * 1e20 * low < 0, 1, 0)
+        better = width < narrowest
+        lower, upper = where(better, low, lower), where(better, high, upper)
+        narrowest = min(width, narrowest)
+    return lower, upper
 
 
 @routine
@@ -109,49 +145,47 @@ def report_probabilities(
 
     The means are Monte Carlo averages. The intervals take each choice's log-odds as normal.
     """
-    count, draws = choice_count(q.centre), len(options.summary_noise)
-    thetas, work = new_lanes(draws, len(q.centre)), new_lanes(5, count)
+    count, draws = choice_count(q.centre), 2 * len(options.summary_noise)
+    thetas = as_lanes(new_floats(draws, len(q.centre) * WIDTH))
+    table = as_lanes(new_floats(TERMS + count, draws * WIDTH))
+    parts, found = as_lanes(new_floats(_SHARE + 1, draws * WIDTH)), new_floats(_SCORE + 1, WIDTH)
     draw_parameters(q, options.summary_noise, thetas)
-    means, sds, log_likelihood = as_lanes(q.mean), as_lanes(q.sd), 0.0
+    means, sds, rows, log_likelihood = as_lanes(q.mean), as_lanes(q.sd), as_lanes(found), 0.0
     for block in range(len(means)):
-        log_likelihood += _average(thetas, means[block], sds[block], chosen[block], work)
+        draw_terms(thetas, means[block], sds[block], table)
+        log_likelihood += _sum_terms(table, chosen[block], parts)
         base = block * WIDTH - 1  # row 0 is the initial state
-        lanes = range(max(0, -base), min(WIDTH, out.shape[1] - base))
+        trials = range(max(base, 0), min(base + WIDTH, out.shape[1]))
         for choice in range(count):
-            shift = work[_FIRST, choice] / draws
-            mean = work[_ORIGIN, choice] + shift
-            sd = math.sqrt(max(work[_SECOND, choice] / draws - shift * shift, 0))
-            lower, upper, narrowest = spread(0), spread(0), spread(2)
-            for split in range(len(options.tails)):
-                low = _tail(mean + options.tails[split, 0] * sd)
-                high = _tail(mean + options.tails[split, 1] * sd)
-                width = high - low + where(high * 1e20 * low < 0, 1, 0)
-                better = width < narrowest
-                lower, upper = where(better, low, lower), where(better, high, upper)
-                narrowest = min(width, narrowest)
-            average, score = (
-                work[_SUMMED, choice] / draws,
-                (mean - options.chance_logit) / (sd + 1e-20),
-            )
-            for j in lanes:
-                out[MEAN, base + j, choice] = lane(average, j)
-                out[LOWER, base + j, choice] = _from_tail(lane(lower, j))
-                out[UPPER, base + j, choice] = _from_tail(lane(upper, j))
-                if choice == correct:
-                    above[base + j] = math.erfc(-lane(score, j) / math.sqrt(2)) / 2
+            rows[MEAN, 0], mean, sd = _average(table[TERMS + choice], parts)
+            rows[LOWER, 0], rows[UPPER, 0] = _narrowest(mean, sd, options.tails)
+            for k in trials:
+                out[MEAN, k, choice] = found[MEAN, k - base]
+                out[LOWER, k, choice] = _from_tail(found[LOWER, k - base])
+                out[UPPER, k, choice] = _from_tail(found[UPPER, k - base])
+            if choice == correct:
+                rows[_SCORE, 0] = (mean - options.chance_logit) / (sd + 1e-20)
+                for k in trials:
+                    above[k] = math.erfc(-found[_SCORE, k - base] / math.sqrt(2)) / 2
     return log_likelihood
 
 
 @kernel
-def report_states(q: Posterior, filtered: Array, sign: float, options: Options, out: Array) -> None:
-    """Overwrite out (7, trials), but for its last row. `sign` orients the filtered means."""
-    reach = options.tails[0, 1]
-    for k in range(1, len(filtered)):
-        mean, sd = q.mean[k], q.sd[k]
-        out[MEAN, k - 1], out[SD, k - 1] = mean, sd
-        out[LOWER, k - 1], out[UPPER, k - 1] = mean - reach * sd, mean + reach * sd
-        out[FILTERED_MEAN, k - 1] = sign * filtered[k, 0]
-        out[FILTERED_SD, k - 1] = math.sqrt(filtered[k, 1])
+def report_states(
+    q: Posterior, chain: Chain, sign: float, options: Options, start: int, out: Array
+) -> None:
+    """Overwrite out[:-1] from column `start` on. `sign` orients the filtered means."""
+    reach, trials = options.tails[0, 1], range(trials_of(chain))
+    # A loop a row, each of which vectorises.
+    for row, sds in ((MEAN, 0.0), (LOWER, -reach), (UPPER, reach)):
+        ends = out[row][start:]
+        for k in trials:
+            ends[k] = q.mean[k + 1] + sds * q.sd[k + 1]
+    sd, filtered_mean = out[SD][start:], out[FILTERED_MEAN][start:]
+    filtered_sd = out[FILTERED_SD][start:]
+    for k in trials:
+        sd[k], filtered_mean[k] = q.sd[k + 1], sign * chain.rows[CHAIN_MEAN, k + 1]
+        filtered_sd[k] = math.sqrt(chain.rows[CHAIN_VARIANCE, k + 1])
 
 
 @kernel

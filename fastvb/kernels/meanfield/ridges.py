@@ -8,7 +8,7 @@ import math
 
 from fastvb.kernels.compiling import equation, kernel
 from fastvb.kernels.direction import changes_sign, slope_pivot
-from fastvb.kernels.lanes import Array, as_lanes
+from fastvb.kernels.lanes import Array, as_lanes, where
 from fastvb.kernels.layout import (
     DRIFT,
     INITIAL,
@@ -37,7 +37,8 @@ def _can_scale(prior: Array, row: int) -> bool:
 def _map_states(q: Posterior, scale: float, shift: float) -> None:
     means, sds = as_lanes(q.mean), as_lanes(q.sd)
     for block in range(len(means)):
-        means[block] = scale * means[block] + shift
+        # The padding, whose sd is 0, must stay at 0.
+        means[block] = scale * means[block] + where(sds[block] == 0, 0, shift)
         sds[block] *= abs(scale)
 
 

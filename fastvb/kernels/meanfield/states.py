@@ -3,9 +3,11 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from fastvb.kernels import kalman
-from fastvb.kernels.compiling import equation, kernel
-from fastvb.kernels.lanes import Array
+from fastvb.kernels.compiling import equation, kernel, routine
+from fastvb.kernels.lanes import Array, as_lanes, spread, total
 from fastvb.kernels.layout import (
     DRIFT,
     INITIAL,
@@ -14,6 +16,7 @@ from fastvb.kernels.layout import (
     PRIOR_SD,
     PRIOR_SHAPE,
     RETENTION,
+    padded,
 )
 from fastvb.kernels.meanfield.posterior import (
     Posterior,
@@ -22,6 +25,20 @@ from fastvb.kernels.meanfield.posterior import (
     set_covariance,
     variance_of,
 )
+from fastvb.kernels.meanfield.scratch import new_floats
+
+# Rows of `Chain.rows`: the filtered moments, 1 where a step follows, and scratch.
+CHAIN_MEAN, CHAIN_VARIANCE, _STEPS, _SURPRISE, _LATER, _GAIN, _REST = range(7)
+_PULL, _CURVATURE = _GAIN, _REST
+_TOP, _SIZE, _UNDER = range(3)  # rows of `Chain.fractions`
+_STRETCH = 16  # trials between the filter's rescalings, too few to overflow float64
+
+
+class Chain(NamedTuple):
+    """A column for each state. Only the bare recursions are scalar; the rest is on Lanes."""
+
+    rows: Array  # float32 (7, padded)
+    fractions: Array  # (3, trials + 1), scratch
 
 
 class StepSums(NamedTuple):
@@ -37,54 +54,104 @@ class StepSums(NamedTuple):
 
 @equation
 def mean_transition(q: Posterior) -> tuple[float, float, float]:
-    return float(q.centre[RETENTION]), float(q.centre[DRIFT]), math.exp(-float(q.centre[PRECISION]))
+    noise = math.exp(-np.float64(q.centre[PRECISION]))
+    return np.float64(q.centre[RETENTION]), np.float64(q.centre[DRIFT]), noise
+
+
+@routine
+def new_chain(trials: int) -> Chain:
+    rows = new_floats(_REST + 1, padded(trials + 1))
+    for k in range(trials):
+        rows[_STEPS, k] = 1
+    return Chain(rows, np.empty((_UNDER + 1, trials + 1)))
+
+
+@equation
+def trials_of(chain: Chain) -> int:
+    return chain.fractions.shape[1] - 1
+
+
+@equation
+def _run_filter(q: Posterior, prior: Array, sites: Array, out: Array) -> None:
+    """`kalman.update` and `predict`, on mean = top / under and variance = noise size / under.
+
+    These three are linear in their last values, so no trial waits for another's division. The
+    sites come multiplied by the noise, which leaves each one multiply-add behind its last value.
+    """
+    (retention, drift, noise), states = mean_transition(q), out.shape[1]
+    top, size, under = prior[INITIAL, PRIOR_MEAN], prior[INITIAL, PRIOR_SD] ** 2 / noise, 1.0
+    for start in range(0, states, _STRETCH):
+        for k in range(start, min(start + _STRETCH, states)):
+            pull, curvature = sites[_PULL, k], sites[_CURVATURE, k]
+            updated = under + curvature * size
+            out[_TOP, k], out[_SIZE, k], out[_UNDER, k] = top + pull * size, size, updated
+            top = retention * top + (retention * pull * size + drift * updated)
+            size, under = (retention * retention + curvature) * size + under, updated
+        top, size, under = top * (1 / under), size * (1 / under), 1.0
 
 
 @kernel
 def filter_states(
-    q: Posterior, prior: Array, gradients: Array, curvatures: Array, filtered: Array
+    q: Posterior, prior: Array, gradients: Array, curvatures: Array, chain: Chain
 ) -> None:
-    """Overwrite `filtered` (trials + 1, 2) with means and variances.
+    """Overwrite the chain's filtered moments.
 
     Each trial is one site, expanded about the smoothed mean. Doubt about retention and drift adds
     another, -E[precision] (var(retention) x² + 2 cov(retention, drift) x) / 2, before each step.
     """
-    retention, drift, noise = mean_transition(q)
-    doubt_pull, doubt = -covariance_of(q, RETENTION) / noise, variance_of(q, RETENTION) / noise
-    mean, variance = prior[INITIAL, PRIOR_MEAN], prior[INITIAL, PRIOR_SD] * prior[INITIAL, PRIOR_SD]
-    for k in range(len(filtered)):
-        curvature = float(curvatures[k])
-        pull = gradients[k] + curvature * q.mean[k]
-        if k + 1 < len(filtered):
-            pull, curvature = pull + doubt_pull, curvature + doubt
-        mean, variance = kalman.update(mean, variance, pull, curvature)
-        filtered[k, 0], filtered[k, 1] = mean, variance
-        mean, variance = kalman.predict(mean, variance, retention, drift, noise)
+    noise, rows, means = mean_transition(q)[2], as_lanes(chain.rows), as_lanes(q.mean)
+    doubt_pull, doubt = -covariance_of(q, RETENTION), variance_of(q, RETENTION)
+    for block in range(len(means)):
+        curvature, steps = as_lanes(curvatures)[block], rows[_STEPS, block]
+        pull = as_lanes(gradients)[block] + curvature * means[block]
+        rows[_PULL, block] = noise * pull + steps * doubt_pull
+        rows[_CURVATURE, block] = noise * curvature + steps * doubt
+    filtered, fractions = chain
+    _run_filter(q, prior, filtered, fractions)
+    for k in range(fractions.shape[1]):
+        share = 1 / fractions[_UNDER, k]
+        mean, variance = fractions[_TOP, k] * share, noise * fractions[_SIZE, k] * share
+        filtered[CHAIN_MEAN, k], filtered[CHAIN_VARIANCE, k] = mean, variance
+
+
+@equation
+def _run_smoother(rows: Array, retention: float, drift: float, trials: int) -> None:
+    """Give each state the next one's smoothed variance, and smoothed less predicted mean.
+
+    That surprise is small beside the mean, which makes float32 safe.
+    """
+    surprise = variance = np.float32(0)
+    for k in range(trials, 0, -1):
+        gain, jump = rows[_GAIN, k], rows[CHAIN_MEAN, k] - retention * rows[CHAIN_MEAN, k - 1]
+        rows[_SURPRISE, k - 1] = surprise = gain * surprise + (jump - drift)
+        rows[_LATER, k - 1] = variance = gain * gain * variance + rows[_REST, k]
 
 
 @kernel
-def smooth_states(q: Posterior, filtered: Array, means: Array) -> StepSums:
-    """Overwrite `means` and q.sd with the smoothed moments."""
+def smooth_states(q: Posterior, chain: Chain, out: Posterior) -> StepSums:
+    """Overwrite out.mean and out.sd with the smoothed moments."""
     retention, drift, noise = mean_transition(q)
-    last = len(filtered) - 1
-    mean, variance = filtered[last, 0], filtered[last, 1]
-    means[last], q.sd[last] = mean, variance
-    x = xx = r = rx = mean_squares = variances = 0.0
-    for k in range(last - 1, -1, -1):
-        offset, gain, rest = kalman.look_back(
-            filtered[k, 0], filtered[k, 1], retention, drift, noise
+    rows, sds, trials = as_lanes(chain.rows), as_lanes(out.sd), trials_of(chain)
+    for block in range(len(sds)):
+        _, rows[_GAIN, block], rows[_REST, block] = kalman.look_back(
+            0.0, rows[CHAIN_VARIANCE, block], retention * rows[_STEPS, block], drift, noise
         )
-        earlier, lag_one = offset + gain * mean, gain * variance
-        residual, kept = mean - retention * earlier - drift, 1 - retention * gain
-        variances += kept * kept * variance + retention * retention * rest
-        rx += residual * earlier + kept * lag_one - retention * rest
-        mean, variance = earlier, gain * lag_one + rest
-        means[k], q.sd[k] = mean, variance
-        x, xx = x + mean, xx + mean * mean + variance
-        r, mean_squares = r + residual, mean_squares + residual * residual
-    for k in range(len(filtered)):
-        q.sd[k] = math.sqrt(q.sd[k])
-    return StepSums(x, xx, r, rx, mean_squares, variances)
+    _run_smoother(chain.rows, np.float32(retention), np.float32(drift), trials)
+    x = xx = r = rx = mean_squares = explained = spread(0)
+    for block in range(len(sds)):
+        steps, gain = rows[_STEPS, block], rows[_GAIN, block]
+        surprise, later = rows[_SURPRISE, block], rows[_LATER, block]
+        mean = rows[CHAIN_MEAN, block] + gain * surprise
+        variance = gain * gain * later + rows[_REST, block]
+        as_lanes(out.mean)[block], sds[block] = mean, math.sqrt(variance)
+        weight = steps / (retention * retention * rows[CHAIN_VARIANCE, block] + noise)
+        residual, narrowed = noise * weight * surprise, 1 - weight * later
+        x, xx = x + steps * mean, xx + steps * (mean * mean + variance)
+        r, rx = r + residual, rx + (residual * mean - noise * gain * narrowed)
+        mean_squares += residual * residual
+        explained += noise * weight * narrowed  # 1 - var(r) / noise
+    variances = noise * (trials - total(explained))
+    return StepSums(total(x), total(xx), total(r), total(rx), total(mean_squares), variances)
 
 
 @equation
@@ -99,7 +166,7 @@ def update_transition(
     q: Posterior, prior: Array, sums: StepSums, trials: int, damping: float
 ) -> None:
     """Bayesian regression for (retention, drift) (eq. 16), then the precision (eq. 17)."""
-    precision = math.exp(float(q.centre[PRECISION]))
+    precision = 1 / mean_transition(q)[2]
     set_covariance(q, prior, RETENTION, precision * sums.xx, precision * sums.x, precision * trials)
     g1, g2 = prior_gradient(prior, RETENTION, q.centre[RETENTION], q.centre[DRIFT])
     g1, g2, cross = g1 + precision * sums.rx, g2 + precision * sums.r, covariance_of(q, RETENTION)

@@ -5,20 +5,18 @@ import math
 import numpy as np
 
 from fastvb.kernels import status
-from fastvb.kernels.compiling import kernel, routine
-from fastvb.kernels.lanes import WIDTH, Array, as_lanes, largest, spread
+from fastvb.kernels.compiling import equation, kernel, routine
+from fastvb.kernels.lanes import WIDTH, Array, Lanes, as_lanes, largest, spread
 from fastvb.kernels.layout import (
     INITIAL,
     PRIOR_MEAN,
     PRIOR_SD,
     SLOPES,
     choice_count,
-    new_lanes,
-    padded,
     slope_of,
 )
 from fastvb.kernels.meanfield import anderson, ridges
-from fastvb.kernels.meanfield.moments import Moments, anticipate_pairs, take_moments
+from fastvb.kernels.meanfield.moments import TERMS, Moments, anticipate_pairs, take_moments
 from fastvb.kernels.meanfield.pairs import update_pairs
 from fastvb.kernels.meanfield.posterior import (
     Posterior,
@@ -27,33 +25,56 @@ from fastvb.kernels.meanfield.posterior import (
     slope_gap,
     view_posterior,
 )
-from fastvb.kernels.meanfield.states import filter_states, smooth_states, update_transition
+from fastvb.kernels.meanfield.scratch import new_floats
+from fastvb.kernels.meanfield.states import (
+    Chain,
+    filter_states,
+    smooth_states,
+    trials_of,
+    update_transition,
+)
 
-# The largest change in a sweep, in posterior sd, at 8 draws. It falls with the Monte Carlo error.
-TOLERANCE = 2e-3
+# The largest change in a sweep, in posterior sd, at up to 8 draws: it leaves far less than their
+# Monte Carlo error. With more draws it falls in proportion, as far as float32 allows.
+TOLERANCE, _LEAST_TOLERANCE = 0.01, 1e-4
 MAX_SWEEPS = 2000
 _FLIPPING_SWEEPS = 60  # near slope 0 the draws' own noise would flip the mode for ever
-_ROUGH_SWEEPS = 3  # made with one pair of draws, and not extrapolated
+_PLAIN_SWEEPS = 2  # too far from linear to extrapolate from
+_ROUGH_SWEEPS = 6  # made with one pair of draws: the first row of the noise
 _LONGEST_STEP = 3.0  # in posterior sd, or in logits
+_SWINGING = 30.0  # the state's variance, in logits, at which its sd takes half steps
 
 
 @kernel
-def _start(q: Posterior, prior: Array, target: int) -> None:
+def _start(q: Posterior, prior: Array, target: int, trials: int) -> None:
     """Start at the prior's means, nearly certain, with the target's slope standing out."""
     for row in range(len(prior)):
         q.centre[row] = prior[row, PRIOR_MEAN]
         q.spread[row] = 0.1 * min(prior[row, PRIOR_SD], 1.0) * (row >= SLOPES)
     q.centre[slope_of(target)] += min(prior[slope_of(target), PRIOR_SD], 1.0)
-    for k in range(len(q.mean)):
+    for k in range(trials + 1):
         q.mean[k], q.sd[k] = prior[INITIAL, PRIOR_MEAN], 0.3
+    q.sd[0] = min(prior[INITIAL, PRIOR_SD], 0.3)
+
+
+@equation
+def _sd_share(logit_sd: Lanes) -> Lanes:
+    """How much of its step a state's sd takes: all if it is narrow, a third if it is wide.
+
+    In a long run of one choice a wider sd raises the curvature, which narrows the sd, and whole
+    steps would swing between the two.
+    """
+    return (_SWINGING + logit_sd * logit_sd) / (_SWINGING + 3 * logit_sd * logit_sd)
 
 
 @kernel
-def _step_states(q: Posterior, means: Array) -> float:
-    """Move q.mean towards `means`, and return the share of the way that it was safe to go."""
-    logit = 1 / (slope_gap(q) + 1e-9)
-    old, new, sds, longest = as_lanes(q.mean), as_lanes(means), as_lanes(q.sd), spread(0)
+def _step_states(q: Posterior, smoothed: Posterior) -> float:
+    """Move q's states towards `smoothed`; return the share of the way that the means could go."""
+    gap = slope_gap(q) + 1e-9
+    logit, longest = 1 / gap, spread(0)
+    old, new, sds = as_lanes(q.mean), as_lanes(smoothed.mean), as_lanes(q.sd)
     for block in range(len(old)):
+        sds[block] += _sd_share(gap * sds[block]) * (as_lanes(smoothed.sd)[block] - sds[block])
         longest = max(longest, abs(new[block] - old[block]) / (sds[block] + logit))
     share = min(1.0, _LONGEST_STEP / (largest(longest) + 1e-30))
     for block in range(len(old)):
@@ -63,70 +84,68 @@ def _step_states(q: Posterior, means: Array) -> float:
 
 @routine
 def converge(
-    vector: Array, prior: Array, chosen: Array, target: int, noise: Array, filtered: Array
+    vector: Array, prior: Array, chosen: Array, target: int, noise: Array, chain: Chain
 ) -> tuple[int, int]:
-    """Overwrite the posterior in `vector`, and `filtered`. Returns the status and the sweeps."""
-    trials, count, rows = len(filtered) - 1, choice_count(prior), padded(len(filtered))
-    spare = np.zeros((5, len(vector)), np.float32)
+    """Overwrite the posterior in `vector`, and the chain. Returns the status and the sweeps."""
+    trials, count, rows = trials_of(chain), choice_count(prior), len(chosen) * WIDTH
+    spare, draws = new_floats(5, len(vector)), 2 * (len(noise) - 1)
     q = view_posterior(vector, trials, len(prior))
     units = view_posterior(spare[0], trials, len(prior))
+    smoothed = view_posterior(spare[2], trials, len(prior))
     point, weights, before = as_lanes(vector), as_lanes(spare[0]), as_lanes(spare[1])
-    means, thetas = spare[2][:rows], new_lanes(len(noise), len(prior))
+    thetas = as_lanes(new_floats(draws, len(prior) * WIDTH))
     moments = Moments(
         spare[3][:rows],
         spare[4][:rows],
-        new_lanes(rows // WIDTH, count),
-        new_lanes(count, 5),
-        new_lanes(1, count)[0],
+        as_lanes(new_floats(len(chosen), count * WIDTH)),
+        as_lanes(new_floats(count, 5 * WIDTH)),
+        as_lanes(new_floats(TERMS + count, draws * WIDTH)),
     )
     matrix, step = np.zeros((2 * count, 2 * count)), np.zeros(len(prior))
-    history = anderson.new_history(len(point))
+    history = anderson.new_history(len(vector))
+    tolerance = max(TOLERANCE * min(8 / draws, 1.0), _LEAST_TOLERANCE)
 
-    _start(q, prior, target)
-    remembered, damping, best, stalled = 0, 1.0, math.inf, 0
+    _start(q, prior, target, trials)
+    # `linked`: whether this sweep can be compared with the last.
+    remembered, linked, damping, best, stalled = 0, False, 1.0, math.inf, 0
     for sweep in range(1, MAX_SWEEPS + 1):
-        for k in range(len(filtered), rows):
-            q.mean[k] = q.sd[k] = 0
         if 1 < sweep <= _FLIPPING_SWEEPS and ridges.flip_gain(q, prior) > 1e-3:
             ridges.flip_states(q, prior)
-            remembered = 0
+            remembered, linked = 0, False
         for block in range(len(point)):
             before[block] = point[block]
         if sweep > 1:
             ridges.shift_states(q, prior)
             ridges.scale_states(q, prior)
-        draws = len(noise) if sweep > _ROUGH_SWEEPS else 2
-        draw_parameters(q, noise[:draws], thetas)
-        take_moments(q, thetas[:draws], chosen, moments)
+        normals = noise[1:] if sweep > _ROUGH_SWEEPS else noise[:1]
+        draw_parameters(q, normals, thetas)
+        take_moments(q, thetas[: 2 * len(normals)], chosen, moments)
         if sweep > 1:
             update_pairs(q, prior, moments, matrix, step)
             anticipate_pairs(q, step, chosen, moments)
-        filter_states(q, prior, moments.gradient, moments.curvature, filtered)
-        sums = smooth_states(q, filtered, means)
-        for k in range(len(filtered), rows):
-            q.mean[k] = 0
-        share = _step_states(q, means)
+        filter_states(q, prior, moments.gradient, moments.curvature, chain)
+        sums = smooth_states(q, chain, smoothed)
+        share = _step_states(q, smoothed)
         update_transition(q, prior, sums, trials, share)
 
         set_units(q, units)
-        change = anderson.remember(history, remembered, before, point, weights)
+        change = anderson.remember(history, remembered, before, point, weights, damping)
         if math.isnan(change):
             return status.FAILED, sweep
-        if change < TOLERANCE * math.sqrt(8 / len(noise)) and sweep > _ROUGH_SWEEPS:
-            return status.OK, sweep
-        best, stalled = (change, 0) if change < best else (best, stalled + 1)
+        if sweep > _ROUGH_SWEEPS:
+            if change < tolerance:
+                return status.OK, sweep
+            best, stalled = (change, 0) if change < best else (best, stalled + 1)
         if stalled > 12:
-            remembered, damping, best, stalled = (
-                0,
-                damping / 2 if damping > 0.1 else 1.0,
-                math.inf,
-                0,
-            )
-        elif sweep > _ROUGH_SWEEPS and share == 1 and sweep < MAX_SWEEPS:
-            useful = anderson.extrapolate(
+            remembered, linked, best, stalled = 0, False, math.inf, 0
+            damping = damping / 2 if damping > 0.1 else 1.0
+        elif _PLAIN_SWEEPS < sweep < MAX_SWEEPS and share == 1:
+            remembered += linked
+            if not anderson.extrapolate(
                 history, remembered, weights, damping, _LONGEST_STEP, point
-            )
-            remembered = remembered + 1 if useful else 0
+            ):
+                remembered = 0
+            linked = sweep != _ROUGH_SWEEPS
         else:
-            remembered = 0
+            remembered, linked = 0, False
     return status.NOT_CONVERGED, MAX_SWEEPS
