@@ -107,9 +107,8 @@ def fit_meanfield(
     )
     target = target_choice(choices, correct, choice_count(prior))
     made, chain = new_floats(1, padded(trials + 1))[0], new_chain(trials)
-    made[:] = UNKNOWN
-    for k in range(trials):
-        made[k + 1] = choices[k]
+    for k in range(len(made)):
+        made[k] = choices[k - 1] if 0 < k <= trials else UNKNOWN
     vector = new_floats(1, vector_size(trials, len(prior)))[0]
     q, shape = view_posterior(vector, trials, len(prior)), prior[PRECISION, PRIOR_SHAPE]
 

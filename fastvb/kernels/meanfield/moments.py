@@ -38,7 +38,10 @@ def _chosen_slope(theta: Array, chosen: Lanes, count: int) -> Lanes:
 
 @kernel
 def draw_terms(thetas: Array, mean: Lanes, sd: Lanes, table: Array) -> None:
-    """Overwrite the table's states and terms: the probabilities, over the largest of them."""
+    """Overwrite the table's states and terms: the probabilities, over the largest of them.
+
+    This is `choices.softmax` for all the draws at once, short of normalising. SCALE is scratch.
+    """
     for draw in range(len(thetas)):
         table[STATE, draw] = x = mean + sd * thetas[draw, INITIAL]
         top = logit(thetas[draw], 0, x)

@@ -40,7 +40,8 @@ TOLERANCE, _LEAST_TOLERANCE = 0.01, 1e-4
 MAX_SWEEPS = 2000
 _FLIPPING_SWEEPS = 60  # near slope 0 the draws' own noise would flip the mode for ever
 _PLAIN_SWEEPS = 2  # too far from linear to extrapolate from
-_ROUGH_SWEEPS = 6  # made with one pair of draws: the first row of the noise
+# Made with one pair of draws, the first row of the noise. They must not fill Anderson's memory.
+_ROUGH_SWEEPS = 6
 _LONGEST_STEP = 3.0  # in posterior sd, or in logits
 _SWINGING = 30.0  # the state's variance, in logits, at which its sd takes half steps
 
@@ -145,6 +146,7 @@ def converge(
                 history, remembered, weights, damping, _LONGEST_STEP, point
             ):
                 remembered = 0
+            # Differences between rough sweeps stay useful; the one across the change does not.
             linked = sweep != _ROUGH_SWEEPS
         else:
             remembered, linked = 0, False
