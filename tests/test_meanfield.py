@@ -104,3 +104,8 @@ def test_long_runs_of_one_choice_settle_in_few_sweeps():
     data = fastvb.simulate(Model(choices=3), sessions=20, trials=17_000, seed=1)
     fits = fastvb.fit(data, Model(choices=3), method="meanfield", keep="parameters")
     assert fits.arrays["diagnostics/iterations"].mean() < 40
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_huge_fixed_precision_raises_no_warning():
+    assert fastvb.fit([0, 1, 2], walk(precision=1e12), method="meanfield")[0].status == Status.OK

@@ -51,7 +51,7 @@ def complete_marginals(quantities: Floats, parameters: int, tails: Floats, extra
 
     learned = np.flatnonzero(spread > 0)
     shapes, which = np.unique(
-        ((precision / spread.clip(1e-300))[learned] ** 2).astype(np.float32), return_inverse=True
+        ((precision[learned] / spread[learned]) ** 2).astype(np.float32), return_inverse=True
     )
     ends = gammaincinv(shapes.astype(float)[:, None, None], tails[:, 2:4]) / shapes[:, None, None]
     narrowest = ends[np.arange(len(shapes)), np.diff(ends).argmin(axis=1)[:, 0]]
