@@ -23,9 +23,12 @@ from fastvb.cohorts.gaussians import (
 from fastvb.cohorts.population import evaluate, mean_given
 
 _REACH = 1.2  # of the proposal for the means, over their posterior under the sites
-_EDGE = 4.5  # in the same units; the banks end there, and extrapolating would raise false modes
+# In the same units. The banks thin out there, and their noise, which adds up over the subjects,
+# would raise false modes; with few subjects it is safe to go a little further.
+_EDGE, _FEW_SUBJECTS = 4.0, 15
 _SMOOTHING = 0.25  # the least sd that a bank resolves, as a share of the mean's uncertainty
-_FEWEST, _ENOUGH, _MOST_ROUNDS = 30, 0.15, 5  # effective draws: a number, and a share
+_FEWEST, _ENOUGH, _MOST_ROUNDS = 30, 0.15, 3  # effective draws: a number, and a share
+_MOST_CHANGE = 1.4  # the sd of the log correction; beyond it, the posterior outruns the banks
 _ROWS = 64  # draws in a matrix product: few enough that BLAS stays on this thread
 
 
@@ -42,11 +45,8 @@ class Population(NamedTuple):
     sd: Floats
     weight: Floats
     log_evidence: float
-    sound: bool  # if not, too few draws were effective, and the weights are tempered
-
-    @property
-    def effective_draws(self) -> float:
-        return float(effective_size(self.weight))
+    effective_draws: float
+    sound: bool
 
     def predictive(self) -> Gaussians:
         """Of one new subject's parameters."""
@@ -56,7 +56,8 @@ class Population(NamedTuple):
 
 def corrected(sites: Gaussians, search: Gaussians, bank: Bank, draws: int) -> Population:
     """Adaptive importance sampling of the sds' normal scores, then the means' given them."""
-    size = sites.mean.shape[1]
+    count, size = sites.mean.shape
+    edge = _EDGE + min(1, _FEW_SUBJECTS / count)
     covariance = np.eye(2 * size)[None] * _REACH**2
     covariance[:, :size, :size] = search.covariance
     proposal = Gaussians(np.hstack([search.mean, np.zeros((1, size))]), covariance)
@@ -67,13 +68,16 @@ def corrected(sites: Gaussians, search: Gaussians, bank: Bank, draws: int) -> Po
         mean = centre + (np.linalg.cholesky(spread) @ steps[..., None])[..., 0]
         logs -= log_proposal + ((steps**2).sum(axis=1) + size * math.log(2 * math.pi)) / 2
         least = _SMOOTHING**2 * spread.diagonal(0, 1, 2)
-        logs += _log_residuals(bank, mean, np.maximum(sd**2, least))
-        logs[(steps**2).sum(axis=1) > _EDGE**2] = -1e30
+        residuals = _log_residuals(bank, mean, np.maximum(sd**2, least))
+        logs += residuals
+        logs[(steps**2).sum(axis=1) > edge**2] = -1e30
         if (effective := effective_size(weights_of(logs))) > _ENOUGH * draws:
             break
         proposal = refitted(proposal, points, logs)
-    sound = bool(effective > _FEWEST)
-    return Population(mean, sd, weights_of(logs, _FEWEST), float(log_mean_exp(logs)), sound)
+    weight = weights_of(logs, _FEWEST)
+    change = math.sqrt(weight @ (residuals - weight @ residuals) ** 2)
+    sound = bool(effective > _ENOUGH * draws and change < _MOST_CHANGE)
+    return Population(mean, sd, weight, float(log_mean_exp(logs)), effective_size(weight), sound)
 
 
 def _log_residuals(bank: Bank, mean: Floats, variance: Floats) -> Floats:

@@ -34,7 +34,7 @@ class Pooling:
     @property
     def unsettled(self) -> NDArray[np.bool_]:
         """For each group, whether its population's posterior is in doubt."""
-        return ~np.array([each.sound for each in self.learned])[self.populations.of]
+        return ~np.array([each.posterior.sound for each in self.learned])[self.populations.of]
 
     def with_whole_evidence(self, sample: Sample) -> Sample:
         """A subject's own evidence is conditional on the others; the rest is divided evenly."""

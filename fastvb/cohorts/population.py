@@ -66,10 +66,31 @@ def cavities(sites: Gaussians, found: Posterior) -> Gaussians:
     return joined(parts)
 
 
+def left_out(sites: Gaussians, mean: Floats, sd: Floats) -> Gaussians:
+    """As `cavities`, from equally weighted draws (H, D) of the population."""
+    parts, ends = [], np.vstack([mean.T, -np.ones(len(mean))])
+    for block in _blocks(sites, len(sd)):
+        forms = _forms(block, sd)
+        weights = weights_of(np.einsum("ah,abjh,bh->jh", ends, forms, ends) / 2, len(sd) / 8)
+        centre, spread = moments(mean.T[None], weights)
+        parts.append(Gaussians(centre, spread + np.eye(sd.shape[1]) * (weights @ sd**2)[:, None]))
+    return joined(parts)
+
+
+def sd_of(scores: Floats) -> Floats:
+    """The sds that have these normal scores under their prior."""
+    return -SD_SCALE * ndtri_exp(log_ndtr(-scores) - math.log(2))
+
+
+def scores_of(sd: Floats) -> Floats:
+    """The inverse of `sd_of`."""
+    return -ndtri_exp(np.minimum(log_ndtr(-sd / SD_SCALE) + math.log(2), -1e-12))
+
+
 def evaluate(sites: Gaussians, scores: Floats) -> tuple[Floats, Floats, Floats]:
     """The sds, the mean's forms and the log joint density, at the sds' normal scores (H, D)."""
     draws, size = scores.shape
-    sd = -SD_SCALE * ndtri_exp(log_ndtr(-scores) - math.log(2))
+    sd = sd_of(scores)
     form = np.repeat(np.diag([1.0] * size + [0.0])[..., None], draws, axis=2)
     for block in _blocks(sites, draws):
         form += _forms(block, sd).sum(axis=2)

@@ -1,7 +1,8 @@
 """Expectation propagation: a Gaussian site for each subject's likelihood, fitted where it matters.
 
 A round finds each subject's cavity (its prior given all the others), and moves its site so that
-cavity × site has the moments of cavity × likelihood.
+cavity × site has the moments of cavity × likelihood. The population under the sites is then
+corrected by the real likelihoods, or sampled by chains if that correction is large.
 """
 
 import math
@@ -12,6 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from fastvb.cohorts import population
+from fastvb.cohorts.chains import sampled
 from fastvb.cohorts.coordinates import Coordinates
 from fastvb.cohorts.correction import Bank, Population, corrected
 from fastvb.cohorts.gaussians import (
@@ -29,11 +31,11 @@ from fastvb.settings import Settings
 
 _POINTS, _SPREAD = 128, 1.3  # where a likelihood is evaluated, and how far out in posterior sds
 _FEWEST = 16  # effective points; with fewer, the step is tempered
-_DAMPING = 0.7
+_DAMPING = 0.8
 _FLATTEST = 1e-3  # a site's least curvature, which keeps it proper under any population sd
 _SETTLED, _MOST_ROUNDS = 0.15, 25  # a round's change in the population, in posterior sds
 _ROUND_DRAWS, _CAVITY_DRAWS, _FINAL_DRAWS = 64, 128, 1024
-_BANK_POINTS = 256
+_BANK_POINTS, _BANK_SPREAD = 256, 1.5
 
 
 class Learned(NamedTuple):
@@ -42,7 +44,6 @@ class Learned(NamedTuple):
     posterior: Population
     cavities: Gaussians
     guess: Gaussians  # each subject's posterior, roughly
-    sound: bool
 
 
 class _Natural(NamedTuple):
@@ -72,13 +73,16 @@ def learn(batch: Batch, space: Coordinates, settings: Settings, threads: int | N
     more = 1 << min(max(0, round(math.log2(settings.effort))), 3)
     random = np.random.default_rng(settings.seed)
 
+    def log_likelihood(points: Floats) -> Floats:
+        return log_likelihoods(*batch[:2], as_thetas(space.vectors(points)), threads)
+
     def bank(proposal: Gaussians, design: tuple[Floats, Floats]) -> Bank:
         # Each subject turns the design its own way, or the same small error would add up.
         turn = np.linalg.qr(random.normal(size=(count, size, size)))[0]
         points = (
             proposal.mean[..., None] + np.linalg.cholesky(proposal.covariance) @ turn @ design[0]
         )
-        logs = log_likelihoods(*batch[:2], as_thetas(space.vectors(points)), threads)
+        logs = log_likelihood(points)
         log_site = log_density(site.gaussians(), points)
         return Bank(points, log_site - log_density(proposal, points) + design[1], logs - log_site)
 
@@ -100,13 +104,15 @@ def learn(batch: Batch, space: Coordinates, settings: Settings, threads: int | N
     found = population.posterior(sites := site.gaussians(), _CAVITY_DRAWS * more, search)
     cavities = population.cavities(sites, found)
     guess = _Natural.of(cavities).times(site)
-    whole = corrected(
-        sites,
-        found.proposal,
-        bank(guess, _design(size, _BANK_POINTS * more, _SPREAD)),
-        _FINAL_DRAWS * more,
-    )
-    return Learned(whole, cavities, guess, settled and whole.sound)
+    # A bank's own noise can pass for a large correction, and a larger one costs less than chains.
+    for larger in (1, 4) if settled else (1,):
+        design = _design(size, _BANK_POINTS * more * larger, _BANK_SPREAD)
+        whole = corrected(sites, found.proposal, bank(guess, design), _FINAL_DRAWS * more)
+        if whole.sound:
+            return Learned(whole, cavities, guess)
+    whole = sampled(whole, *site, log_likelihood, random, more)
+    cavities = population.left_out(sites, whole.mean, whole.sd)
+    return Learned(whole, cavities, _Natural.of(cavities).times(site))
 
 
 def _inverted(vector: Floats, matrix: Floats) -> tuple[Floats, Floats]:
