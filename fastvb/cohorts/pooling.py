@@ -58,11 +58,15 @@ class Pooling:
 
     def records(self, level: float) -> list[dict[str, Any]]:
         """Each population's labels and posterior, in plain values."""
+        scales = np.outer(self.space.scale, self.space.scale)
         return [
             {
                 "labels": describe_group(self.cohort.data, self.names, first),
                 "subjects": len(each.cavities.mean),
                 "parameters": summary(each.posterior, self.space, level),
+                "new_subject_covariance": (
+                    each.posterior.predictive().covariance[0] * scales
+                ).tolist(),
             }
             for first, each in zip(self.first_sequences, self.learned, strict=True)
         ]
