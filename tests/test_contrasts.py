@@ -8,7 +8,8 @@ from cohort_support import DRIFT_ONLY, cohort
 from scipy import stats
 
 import fastvb
-from fastvb.answers.contrasts import difference
+from fastvb.answers.contrasts import difference, matched
+from fastvb.cohorts.groups import take
 from fastvb.reports import page
 
 
@@ -44,6 +45,38 @@ def test_borrowing_between_subjects_does_not_narrow_a_contrast():
     assert (own["lower"] < 0).all()
     for table in others:
         assert table.equals(own)
+
+
+def test_amounts_are_matched_quantile_by_quantile():
+    amounts, level = np.array([9, 30, 12, 8, 40, 20, 11, 50]), np.array([0, 0, 0, 1, 1, 1, 2, 2])
+    assert matched(amounts, level).tolist() == [8, 30, 12, 8, 30, 12, 8, 30]
+
+
+@pytest.mark.parametrize(
+    ("share", "sequences", "trials"), [("subject", 2, 24), ("subject", 12, 8), (None, 12, 8)]
+)
+def test_unequal_amounts_of_data_make_up_no_difference(share, sequences, trials):
+    """The subjects are all alike, and one half has fewer sequences or shorter ones."""
+    data = cohort([0.15] * 60, 12, 24, seed=24)
+    poor = data.labels["half"] == 1
+    kept = np.flatnonzero(~poor | (data.labels["block"] < sequences))
+    data = take(data, kept, np.where(poor, trials, 24)[kept])
+    table = fastvb.fit(data, share=share, level=0.99).contrast("half").table
+    assert len(table) == (5 if share else 3)
+    assert ((table["lower"] < 0) & (table["upper"] > 0)).all()
+
+
+def test_a_parameter_contrast_is_that_of_the_populations():
+    fits = fastvb.fit(cohort([0.1, 0.6] * 5, 6, 12, seed=25), share="half", pool="subject")
+    means = fits.population().pivot(index="parameter", columns="half", values="mean")
+    means.loc["log_precision"] = np.log(2 / 3) - means.loc["log_precision"] / 2
+    table = fits.contrast("half").table.set_index("quantity")
+    found = table.loc[
+        ["logit_drift", "retention", "log_logit_step"], ["baseline_mean", "level_mean"]
+    ]
+    assert found.to_numpy() == pytest.approx(
+        means.loc[["drift", "retention", "log_precision"]].to_numpy()
+    )
 
 
 def test_logit_drift_is_the_same_on_any_scale_of_the_state():

@@ -8,8 +8,8 @@ from scipy.stats import multivariate_normal, norm
 
 import fastvb
 from fastvb.cli.main import run
-from fastvb.cohorts import population
-from fastvb.cohorts.gaussians import Gaussians
+from fastvb.cohorts import chains, correction, population
+from fastvb.cohorts.gaussians import Gaussians, log_density
 from fastvb.cohorts.groups import Groups
 from fastvb.cohorts.held_out import folds_of
 from fastvb.reports import page
@@ -32,8 +32,14 @@ def by_population(logs):
     return np.log(WITHIN @ np.exp(logs.reshape(-1, 10, len(DRIFTS)).sum(axis=0)).T + 1e-300)
 
 
-def test_population_subjects_and_evidence_match_a_grid(case):
-    _, fits, logs = case
+@pytest.mark.parametrize("by_chains", [False, True])
+def test_population_subjects_and_evidence_match_a_grid(case, monkeypatch, by_chains):
+    data, fits, logs = case
+    if by_chains:
+        monkeypatch.setattr(correction, "_MOST_CHANGE", 0)
+        fits = fastvb.fit(data, DRIFT_ONLY, pool="subject")
+        assert fits.populations != case[1].populations
+    assert not fits.status.any()
     each = by_population(logs)
     joint = LOG_HYPERPRIOR + each.sum(axis=1)
     assert fits.log_evidence.sum() == pytest.approx(logsumexp(joint), abs=0.2)
@@ -70,6 +76,38 @@ def test_gaussian_sites_match_dense_algebra():
     assert found.log_evidence == pytest.approx(logsumexp(logs), abs=0.01)
     cavity = population.cavities(sites, found)
     assert cavity.mean[0] == pytest.approx(softmax(others) @ np.array(means), abs=0.03)
+
+
+def test_chains_find_the_population_from_wrong_sites_and_a_wrong_start():
+    random = np.random.default_rng(16)
+    factors = 0.5 * random.normal(size=(12, 3, 3))
+    real = Gaussians(random.normal(0.5, 0.8, (12, 3)), factors @ factors.mT + 0.05 * np.eye(3))
+    exact = population.posterior(real, 1024)
+    mean, sd = random.normal(-1, 0.2, (64, 3)), random.uniform(0.1, 0.3, (64, 3))
+    start = correction.Population(mean, sd, np.full(64, 1 / 64), 0.0, 64.0, False)
+    precision = 0.6 * np.linalg.inv(real.covariance)
+    shift = (precision @ (real.mean + 0.2)[..., None])[..., 0]
+    found = chains.sampled(start, shift, precision, lambda u: log_density(real, u), random, 1)
+    assert found.sound
+    centre, spread = population.mean_given(exact.form)
+    variance = exact.weight @ (centre**2 + spread.diagonal(0, 1, 2)) - (exact.weight @ centre) ** 2
+    assert found.mean.mean(axis=0) == pytest.approx(exact.weight @ centre, abs=0.05)
+    assert found.mean.std(axis=0) == pytest.approx(np.sqrt(variance), rel=0.15)
+    assert found.sd.mean(axis=0) == pytest.approx(exact.weight @ exact.sd, abs=0.04)
+
+
+def test_a_population_that_stays_in_doubt_is_flagged(monkeypatch):
+    monkeypatch.setattr(correction, "_MOST_CHANGE", 0)
+    monkeypatch.setattr(chains, "_DOUBLINGS", 0)
+    monkeypatch.setattr(chains, "_FEWEST", np.inf)
+    fits = fastvb.fit(cohort([0.2, 0.4] * 2, 2, 8, seed=17), DRIFT_ONLY, pool="subject")
+    assert (fits.status == fastvb.Status.NOT_CONVERGED).all()
+    table = fits.contrast("half").table.set_index("quantity")
+    assert table["lower"].isna().to_dict() == {
+        "accuracy": False,
+        "crossing_trial": False,
+        "logit_drift": True,
+    }
 
 
 def test_held_out_scores_match_a_grid(case):
@@ -109,13 +147,14 @@ def test_the_saved_prior_simulates_the_population(tmp_path, capsys):
         assert "half=0; half=1" in capsys.readouterr().err
         assert run(["prior", str(path), "-o", str(prior), "--where", "half=1"]) == 0
         rows = fits.population().query("half == 1").set_index("parameter")
+        covariance = fits.populations[1]["new_subject_covariance"]
         assert fastvb.fit(data, prior, share="subject").model == fits.learned_prior(half=1)
     new = fastvb.simulate(prior, sessions=8000, trials=6, correct=2, seed=1).truth
     logits = new["state"].reshape(-1, 6) + np.diff(new["intercept"][:, 1:])
     random = np.random.default_rng(15)
-    drawn = {
-        name: random.normal(*row, 8000) for name, row in rows[["mean", "new_subject_sd"]].T.items()
-    }
+    assert np.sqrt(np.diag(covariance)) == pytest.approx(rows["new_subject_sd"].to_numpy())
+    values = random.multivariate_normal(rows["mean"], covariance, 8000)
+    drawn = dict(zip(rows.index, values.T, strict=True))
     x = random.normal(size=8000)
     for trial in range(6):
         noise = random.normal(size=8000) * np.exp(-drawn["log_precision"] / 2)

@@ -2,10 +2,11 @@
 
 Each subject gets an estimate in each of its conditions, from its own data alone. Those are taken as
 normal about the condition's mean, so that the posterior of a difference is a Student t: paired for
-subjects in both conditions and Welch's for subjects in one.
+subjects in both conditions and Welch's for subjects in one. An estimate leans on the prior the more
+the fewer trials it has, so those of all the conditions are made from equally many.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -16,11 +17,9 @@ from fastvb.answers.averages import bins_of
 from fastvb.answers.draws import refit
 from fastvb.answers.learning import UNINFORMED, correct_choices
 from fastvb.answers.selection import Fitted, chosen, positions, read, runs
-from fastvb.cohorts.groups import Groups, label_name, label_values, trial_totals
-from fastvb.cohorts.models import slope_gap
+from fastvb.cohorts.groups import Groups, Indices, label_name, label_values, take, trial_totals
 from fastvb.data import MISSED, Dataset
 from fastvb.errors import DataError, ModelError
-from fastvb.priors import Gamma, mean_and_sd
 from fastvb.results import Arrays
 
 if TYPE_CHECKING:
@@ -28,9 +27,9 @@ if TYPE_CHECKING:
 
 Floats = NDArray[np.float64]
 MOST_LEVELS = 12
-_DRAWS, _BLOCK_TRIALS = 64, 50_000
-_PARAMETERS = ("slope", "drift", "retention")
-_READ = ("status", "probability/mean", "crossing_trial/mean", "logit_step/mean")
+MOST_POOLED = 5000  # subjects, summed over the levels, to pool for a fit that did not
+_BLOCK_TRIALS = 50_000
+_READ = ("status", "probability/mean", "crossing_trial/mean")
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +55,8 @@ class Estimates(NamedTuple):
 
 def contrast(fits: Fitted, by: str, subject: str | None, baseline: Any) -> Contrast:
     import pandas as pd
+
+    from fastvb.answers.parameter_contrasts import parameter_estimates  # numba is slow to import
 
     fits.settings.need_structured("A contrast")
     if fits.model.states != "scalar":
@@ -84,24 +85,33 @@ def contrast(fits: Fitted, by: str, subject: str | None, baseline: Any) -> Contr
             "variation between them is unknown. Name the unit with --subject, or add subjects."
         )
     scalars, tables, curves = np.stack(list(found.scalars.values()), axis=-1), [], []
+    parameters, mass = None, fits.settings.level
+    if fits.settings.pool or present.sum() <= MOST_POOLED:
+        parameters = parameter_estimates(data, fits.model, fits.settings, level, subjects)
     for other in (each for each in range(len(names)) if each != base):
         both, either = present[other] & present[base], present[other] | present[base]
         design = "between" if not both.any() else "within" if (both == either).all() else "mixed"
         place = {"level": names[other], "baseline": names[base]}
-        columns = difference(scalars[other], scalars[base], fits.settings.level)
-        rows = {"quantity": list(found.scalars), **place, **columns, "design": design}
-        tables.append(pd.DataFrame(rows))
-        columns = difference(found.curve[other], found.curve[base], fits.settings.level)
+        parts = [(list(found.scalars), difference(scalars[other], scalars[base], mass))]
+        if parameters is not None:
+            values, leaning = parameters.values, parameters.leaning(other, base)
+            parts.append((parameters.names, difference(values[other], values[base], mass, leaning)))
+        for quantities, columns in parts:
+            rows = {"quantity": quantities, **place, **columns, "design": design}
+            tables.append(pd.DataFrame(rows))
+        columns = difference(found.curve[other], found.curve[base], mass)
         curves.append(pd.DataFrame({"trial": found.trial, **place, **columns}))
     table, curve = (pd.concat(each, ignore_index=True) for each in (tables, curves))
     return Contrast(by, subject, table, curve)
 
 
-def difference(one: Floats, other: Floats, level: float) -> dict[str, Any]:
+def difference(
+    one: Floats, other: Floats, level: float, extra: Floats | float = 0.0
+) -> dict[str, Any]:
     """mean(one) - mean(other) for each column of (subjects, columns), where NaN is no data.
 
-    The variance is the sum of each subject's squared influence on the difference, and its degrees
-    of freedom run from Welch's to the paired test's with the share of values that are paired.
+    The variance is `extra` plus each subject's squared influence on the difference. Its degrees of
+    freedom run from Welch's to the paired test's with the share of values that are paired.
     """
     from scipy.special import stdtr, stdtrit  # slow to import
 
@@ -116,7 +126,7 @@ def difference(one: Floats, other: Floats, level: float) -> dict[str, Any]:
         pairs = has.all(axis=0).sum(axis=0)
         paired = 2 * pairs / has.sum(axis=(0, 1))
         freedom = paired * (pairs - 1) + (1 - paired) * welch
-        gap, sd = (means[0] - means[1])[0], np.sqrt(variance)
+        gap, sd = (means[0] - means[1])[0], np.sqrt(variance + extra)
         reach = sd * stdtrit(freedom, (1 + level) / 2)
         return {
             "level_mean": means[0, 0],
@@ -129,32 +139,41 @@ def difference(one: Floats, other: Floats, level: float) -> dict[str, Any]:
         }
 
 
-def subject_estimates(
-    fits: Fitted, data: Dataset, level: NDArray[Any], subjects: NDArray[Any]
-) -> Estimates:
+def subject_estimates(fits: Fitted, data: Dataset, level: Indices, subjects: Indices) -> Estimates:
     """Posterior means, averaged over a subject's sequences in each level."""
+    data = take(data, np.arange(len(data)), matched(data.lengths, level))
     shape, longest = (int(level.max()) + 1, int(subjects.max()) + 1), int(data.lengths.max())
     cell, middles = level * shape[1] + subjects, bins_of(data.offsets[:0], longest)[1]
     observed = trial_totals(data, data.choices != MISSED) > 0
-    curve = np.zeros((2, shape[0] * shape[1] * len(middles)))
-    sums: dict[str, Floats] = {}
-    for run, arrays in _independent_fits(fits, data, cell):
-        part = fits._source.piece(run.start, run.stop)
+    crossing = np.zeros((2, shape[0] * shape[1]))
+    curve = np.zeros((2, crossing.shape[1] * len(middles)))
+    for run, part, arrays in _independent_fits(fits, data, level, cell):
         usable = observed[run] & ~np.isin(arrays["status"], UNINFORMED)
         right = np.arange(len(data.choice_labels)) == np.asarray(part.correct)[:, None]
-        for name, values in _quantities(fits, arrays, right).items():
-            sums.setdefault(name, np.zeros((2, shape[0] * shape[1])))
-            _add(sums[name], cell[run], values, usable)
+        _add(crossing, cell[run], arrays["crossing_trial/mean"], usable)
         place = np.repeat(cell[run], part.lengths) * len(middles)
         place += bins_of(positions(part.offsets), longest)[0]
         correct = arrays["probability/mean"][np.repeat(right, part.lengths, axis=0)]
         _add(curve, place, correct, np.repeat(usable, part.lengths))
     with np.errstate(invalid="ignore"):
         curves = (curve[1] / curve[0]).reshape(*shape, -1)
-        scalars = {name: (each[1] / each[0]).reshape(shape) for name, each in sums.items()}
+        crossings = (crossing[1] / crossing[0]).reshape(shape)
     # Over the trials that everyone reached, or longer sessions would pass for better learning.
     common = np.isfinite(curves[np.isfinite(curves[..., 0])]).all(axis=0)
-    return Estimates(middles, curves, {"accuracy": curves[..., common].mean(axis=-1), **scalars})
+    scalars = {"accuracy": curves[..., common].mean(axis=-1), "crossing_trial": crossings}
+    return Estimates(middles, curves, scalars)
+
+
+def matched(amounts: NDArray[Any], level: Indices) -> NDArray[Any]:
+    """Each amount, lowered to the least that any level has at the same quantile of its own."""
+    levels, least = Groups(level), amounts.copy()
+    members = [levels.members(number) for number in range(len(levels))]
+    ranked = [own[np.argsort(amounts[own], kind="stable")] for own in members]
+    for own in ranked:
+        for other in ranked:
+            place = (2 * np.arange(len(own)) + 1) * len(other) // (2 * len(own))
+            least[own] = np.minimum(least[own], amounts[other[place]])
+    return least
 
 
 def _add(sums: Floats, place: NDArray[Any], values: Floats, usable: NDArray[np.bool_]) -> None:
@@ -163,46 +182,29 @@ def _add(sums: Floats, place: NDArray[Any], values: Floats, usable: NDArray[np.b
 
 
 def _independent_fits(
-    fits: Fitted, data: Dataset, cell: NDArray[Any]
-) -> Iterator[tuple[slice, Arrays]]:
-    """Results in which no cell has borrowed from another: the stored ones, if they are such.
+    fits: Fitted, data: Dataset, level: Indices, cell: Indices
+) -> Iterator[tuple[slice, Dataset, Arrays]]:
+    """Results for `data` in which no cell has borrowed from another, and every level's groups have
+    about as many trials: the stored ones, if they are such.
 
     Shrunken estimates vary less than the subjects do, which would make any difference look certain.
     """
-    drawn = slope_gap(fits.model) is None and _learns(fits, "drift")
-    settings, cohort = replace(fits.settings, keep="all", draws=_DRAWS * drawn), None
+    settings, cohort = replace(fits.settings, keep="all", draws=0), None
+    stored = fits.settings.keep == "all" and data.offsets[-1] == fits.source.offsets[-1]
     if settings.group_labels:
         from fastvb.cohorts.sharing import Cohort  # numba is slow to import
 
         whole = Cohort.of(data, fits.model, settings)
-        if len(groups := Groups.by(whole.groups.of, cell)) > len(whole.groups) or settings.pool:
+        groups = Groups.by(whole.groups.of, cell)
+        trials = groups.total(trial_totals(data, data.choices != MISSED)).clip(1)
+        groups = groups.dealt(np.rint(trials / matched(trials, level[groups.first])).astype(int))
+        if len(groups) > len(whole.groups) or settings.pool or not stored:
             cohort = replace(whole, groups=groups)
     for run in runs(chosen(fits, None), data.offsets, _BLOCK_TRIALS):
+        part = take(data, index := chosen(fits, run))
         if cohort is not None:
-            yield run, cohort.refit(fits._source.piece(run.start, run.stop), run.start, settings)
-        elif drawn or fits.settings.keep != "all":
-            yield run, refit(fits, run, settings)
+            yield run, part, cohort.refit(part, run.start, settings)
+        elif stored:
+            yield run, part, {path: read(fits, path, index) for path in _READ}
         else:
-            paths = (*_READ, *(f"{name}/mean" for name in _PARAMETERS))
-            yield run, {path: read(fits, path, chosen(fits, run)) for path in paths}
-
-
-def _learns(fits: Fitted, name: str) -> bool:
-    return bool(mean_and_sd(getattr(fits.model, name))[1])
-
-
-def _quantities(fits: Fitted, arrays: Arrays, right: NDArray[np.bool_]) -> Mapping[str, Floats]:
-    """Each sequence's crossing trial, and those identified parameters that are learned."""
-    found = {"crossing_trial": arrays["crossing_trial/mean"]}
-    if _learns(fits, "drift"):
-        slope, drift, retention = (
-            arrays.get(f"draws/{name}", arrays[f"{name}/mean"][:, None]) for name in _PARAMETERS
-        )
-        gap = (slope * np.where(right, 1, -1 / (right.shape[1] - 1))[:, None]).sum(axis=-1)
-        first_step = drift + (retention - 1) * mean_and_sd(fits.model.initial)[0]
-        found["logit_drift"] = (gap * first_step).mean(axis=1)
-    if _learns(fits, "retention"):
-        found["retention"] = arrays["retention/mean"]
-    if isinstance(fits.model.precision, Gamma) or slope_gap(fits.model) is None:
-        found["logit_step"] = arrays["logit_step/mean"][right]
-    return found
+            yield run, part, refit(fits, run, settings, part)

@@ -55,6 +55,11 @@ class Groups:
         """Of one group, or of the groups from `start` to `stop`."""
         return self.order[self.bounds[start] : self.bounds[start + 1 if stop is None else stop]]
 
+    def dealt(self, parts: Indices) -> "Groups":
+        """With each group's members dealt in turn into its number of `parts`."""
+        rank = np.argsort(self.order) - self.bounds[self.of]
+        return Groups.by(self.of, rank % parts[self.of])
+
     def total(self, values: NDArray[Any]) -> NDArray[np.float64]:
         """Each group's sum of a value a member."""
         return np.bincount(self.of, values).astype(float)
@@ -98,9 +103,9 @@ def describe_group(data: Dataset, names: Iterable[str], sequence: int) -> Mappin
     return {name: label_values(data, name)[sequence].item() for name in names if name != "all"}
 
 
-def take(data: Dataset, index: Indices) -> Dataset:
-    """These sequences, in this order."""
-    lengths = data.offsets[index + 1] - data.offsets[index]
+def take(data: Dataset, index: Indices, lengths: Indices | None = None) -> Dataset:
+    """These sequences, in this order, whole or cut to `lengths`."""
+    lengths = data.offsets[index + 1] - data.offsets[index] if lengths is None else lengths
     offsets = np.append(0, np.cumsum(lengths))
     trials = np.repeat(data.offsets[index] - offsets[:-1], lengths) + np.arange(offsets[-1])
     return replace(

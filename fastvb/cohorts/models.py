@@ -1,7 +1,7 @@
 """The default model of a cohort, and which models can be shared and pooled."""
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -64,6 +64,14 @@ def slope_gap(model: Model) -> float | None:
     if names_choices(model) or np.any(wrong[1]) or np.any(right[1]):
         return None
     return float(np.subtract(right[0], wrong[0]))
+
+
+def in_logits(model: Model) -> Model:
+    """A poolable model with the same kind of dynamics: this one, if its slopes are fixed."""
+    if slope_gap(model):
+        return replace(model, transition_correlation=0.0)
+    keys = _IN_LOGITS | {"choices": model.choices, "retention": model.retention}
+    return Model.from_dict(keys if np.any(mean_and_sd(model.drift)) else keys | {"drift": 0.0})
 
 
 def check_poolable(model: Model, correct_known: bool) -> None:

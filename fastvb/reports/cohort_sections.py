@@ -63,8 +63,8 @@ def add_contrasts(
         page.text(f"None are shown. {error}")
         return
     page.text(
-        f"The unit is the {contrast.subject}: each has one estimate at each {contrast.by}, from "
-        "its own data there. Differences are paired where the same ones have both levels. Each "
+        f"The unit is the {contrast.subject}, and differences are paired where the same ones have "
+        f"both values of {contrast.by}. Each "
         f"interval holds {100 * fits.settings.level:g}% by itself, with no correction for their "
         "number."
     )
@@ -74,8 +74,9 @@ def add_contrasts(
     page.table(contrast.table.rename(columns=lambda name: name.replace("_", " ")))
     page.text(
         "Accuracy is the mean P(correct) over the trials that everyone reached. The crossing trial "
-        "is the first from which it stays above chance. The logit drift is the expected first "
-        "step in the log odds of the correct choice, and the logit step the sd of a step. Where "
-        "one subject's data say little about a parameter, its estimates stay near the prior and "
-        "their difference is distorted; the populations of a pooled fit then say more."
+        "is the first from which it stays above chance. They and the curve come from each "
+        f"{contrast.subject}'s own fit, with sequences cut to lengths that match across levels. "
+        "Any other rows compare the means of a population learned at each level: the logit drift "
+        "is the expected first step in the log odds of the correct choice, and the logit step the "
+        "sd of a step. A population that did not settle leaves their intervals blank."
     )

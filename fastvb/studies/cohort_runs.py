@@ -34,7 +34,7 @@ _SHARING: dict[str, dict[str, Any]] = {
 }
 # The identified quantity by which each of POOLED is scored in a subject, and in a contrast.
 _OF_SUBJECT = dict(zip(POOLED, ("logit_step", "retention", "drift", "intercept"), strict=True))
-_OF_CONTRAST = {"log_precision": "logit_step", "retention": "retention", "drift": "logit_drift"}
+_OF_CONTRAST = {"log_precision": "log_logit_step", "retention": "retention", "drift": "logit_drift"}
 
 
 @dataclass(frozen=True)
