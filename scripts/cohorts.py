@@ -1,42 +1,149 @@
-"""Check partial pooling and contrasts by simulation, through `recover`.
+"""Check partial pooling and contrasts by simulation, print Markdown, and exit with 1 on a miss.
 
-    python scripts/cohorts.py [--replicates 1000] [-o FOLDER]
+    python scripts/cohorts.py [SECTION...] [--scale 1] [--seed S]
 
-It runs examples/cohort.toml, and exits with 1 unless pooled intervals cover 93 to 97%, pooling
-lowers every error, and a 95% contrast excludes a true zero 3 to 7% of the time.
+Every section varies examples/cohort.toml. The full run takes about half an hour of one core's time.
 """
 
 import argparse
+import math
 import sys
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from calibration import accuracy, judged, print_table
 
 import fastvb
+from fastvb.cohorts.groups import take
 
-STUDY = Path(__file__).parents[1] / "examples" / "cohort.toml"
-COVERAGE = 0.93, 0.97
+STUDY = tomllib.loads((Path(__file__).parents[1] / "examples" / "cohort.toml").read_text("utf-8"))
+CONTRAST = "contrast_"
+
+
+def percent(found: Any, cohorts: int, of_zero: bool = False) -> str:
+    """A coverage or, for a contrast, how often it leaves out zero; marked if out of range."""
+    share = 1 - found["coverage"] if of_zero else found["coverage"]
+    # A few cohorts without one miss show no spread, so their error is the binomial one.
+    error = found["coverage_mcse"] or math.sqrt(0.95 * 0.05 / cohorts)
+    met = accuracy.is_calibrated({"coverage": found["coverage"], "coverage_mcse": error})
+    return judged(f"{100 * share:.1f} ± {100 * error:.1f}", met)
+
+
+class Checks:
+    """Each section yields the rows of its table."""
+
+    def __init__(self, scale: float, seed: int, threads: int | None) -> None:
+        self.scale, self.seed, self.threads = scale, seed, threads
+
+    def study(self, replicates: int, *without: str, **changes: Any) -> dict[str, Any]:
+        self.seed += 1  # cases must not share a seed, or they would share their luck
+        keys = {key: value for key, value in STUDY.items() if key not in ("grid", *without)}
+        count = max(2, round(replicates * self.scale))
+        return keys | {"seed": self.seed, "replicates": count, "cohort": keys["cohort"] | changes}
+
+    def recovered(self, study: dict[str, Any]) -> pd.DataFrame:
+        rows = fastvb.recover(study, threads=self.threads, progress=False).recovery
+        return rows.set_index(["method", "quantity"])
+
+    def example(self) -> Iterator[dict[str, Any]]:
+        """Pooled intervals cover 93 to 97%, contrasts exclude zero 3 to 7%, and errors fall."""
+        for design in ("between", "within"):
+            rows = self.recovered(study := self.study(1000, conditions=design))
+            errors, place = rows["rmse"].unstack("method"), {"design": design}
+            place["cohorts"] = study["replicates"]
+            for name, found in rows.loc["pooled"].iterrows():
+                own, contrast = errors.loc[name].dropna(), name.startswith(CONTRAST)
+                text = ", ".join(
+                    f"{own[how]:.3f}" for how in ("separate", "shared", "pooled") if how in own
+                )
+                yield place | {
+                    "quantity": name,
+                    "covered, or zero excluded (%)": percent(found, study["replicates"], contrast),
+                    "error: separate, shared, pooled": ""
+                    if contrast
+                    else judged(text, own.idxmin() == "pooled"),
+                }
+            yield place | {"quantity": "flagged", "share": _flagged(rows), "error": ""}
+
+    def wide(self) -> Iterator[dict[str, Any]]:
+        """Percent covered, when each population is drawn from the default priors."""
+        yield from self._coverage(self.study(1000, "model", fits="pooled"))
+
+    def many(self) -> Iterator[dict[str, Any]]:
+        """Percent covered, for 400 subjects of one sequence each."""
+        yield from self._coverage(self.study(60, subjects=400, sequences=1, fits="pooled"))
+
+    def _coverage(self, study: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        rows = self.recovered(study)
+        for name, found in rows.loc["pooled"].iterrows():
+            yield {
+                "cohorts": study["replicates"],
+                "quantity": name,
+                "covered": percent(found, study["replicates"]),
+            }
+        yield {"cohorts": study["replicates"], "quantity": "flagged", "covered": _flagged(rows)}
+
+    def unequal(self) -> Iterator[dict[str, Any]]:
+        """Percent of contrasts that exclude a true zero, against 12 sequences of 12 trials."""
+        for design, sequences, trials in ("within", 2, 12), ("between", 2, 12), ("within", 12, 6):
+            study = self.study(600, conditions=design, sequences=12, fits="shared")
+            covered = pd.DataFrame(
+                _zero_covered(study, number, sequences, trials)
+                for number in range(study["replicates"])
+            )
+            row = {"design": design, "sequences": sequences, "trials": trials}
+            row["cohorts"] = len(covered)
+            for name, values in covered.items():
+                error = values.std() / math.sqrt(len(values))
+                found = {"coverage": values.mean(), "coverage_mcse": error}
+                row[name] = percent(found, len(values), True)
+            yield row
+
+
+def _flagged(rows: pd.DataFrame) -> str:
+    return f"{rows.loc['pooled', 'flagged'].max():.1%}"
+
+
+def _zero_covered(study: Any, replicate: int, sequences: int, trials: int) -> dict[str, float]:
+    """For a cohort whose second condition keeps only this much of each subject's data."""
+    data, whole = fastvb.regenerate(study, replicate)
+    second = data.labels["condition"] == 1
+    kept = np.flatnonzero(
+        ~second | (np.arange(len(data)) % study["cohort"]["sequences"] < sequences)
+    )
+    data = take(data, kept, np.where(second, trials, data.lengths)[kept])
+    fits = fastvb.fit(data, whole.model, share="condition,subject", threads=1, progress=False)
+    found = fits.contrast("condition")
+    table, curve = (
+        (each["lower"] <= 0) & (each["upper"] >= 0) for each in (found.table, found.curve)
+    )
+    return {"curve": curve.mean(), **dict(zip(found.table["quantity"], table, strict=True))}
 
 
 def main() -> int:
+    sections = "example", "wide", "many", "unequal"
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--replicates", type=int, default=1000, help="in each of the two designs")
-    parser.add_argument("--seed", type=int, default=2)
+    parser.add_argument("sections", nargs="*", help=f"any of: {', '.join(sections)}")
+    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the replicates")
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--threads", type=int)
-    parser.add_argument("-o", "--output", type=Path, help="keep the tables and the report here")
     arguments = parser.parse_args()
-    study = tomllib.loads(STUDY.read_text("utf-8"))
-    study |= {"seed": arguments.seed, "replicates": arguments.replicates}
-    rows = fastvb.recover(study, arguments.output, threads=arguments.threads).recovery
-    index = ["cohort.conditions", "quantity"]
-    table = rows[rows["method"] == "pooled"].set_index(index)[["coverage", "coverage_mcse"]]
-    errors = rows.pivot(index=index, columns="method", values="rmse").loc[table.index]
-    errors[errors.index.get_level_values("quantity").str.startswith("contrast_")] = float("nan")
-    table = table.join(errors[["separate", "shared", "pooled"]].add_prefix("rmse_"))
-    worse = errors["pooled"] >= errors[["separate", "shared"]].min(axis=1)
-    table["missed"] = worse | ~table["coverage"].between(*COVERAGE)
-    print(table.to_string(float_format="{:.3f}".format, na_rep=""))
-    print(f"\nFlagged: {rows['flagged'].max():.2%}. A contrast's coverage is that of zero.")
-    return int(table["missed"].any())
+    chosen, misses = arguments.sections or sections, 0
+    if unknown := set(chosen) - set(sections):
+        parser.error(f"unknown section: {min(unknown)}")
+    for name in chosen:
+        seed = 1000 * arguments.seed + 100 * sections.index(name)
+        section = getattr(Checks(arguments.scale, seed, arguments.threads), name)
+        print(f"## {name}\n\n{section.__doc__}\n")
+        misses += print_table(section())
+        print()
+    print(f"Targets missed: {misses}.")
+    print(f"A share misses if it is over {accuracy.ALLOWANCE} Monte Carlo errors out of range.")
+    return int(misses > 0)
 
 
 if __name__ == "__main__":
