@@ -38,7 +38,7 @@ def test_population_subjects_and_evidence_match_a_grid(case, monkeypatch, by_cha
     if by_chains:
         monkeypatch.setattr(correction, "_MOST_CHANGE", 0)
         fits = fastvb.fit(data, DRIFT_ONLY, pool="subject")
-        assert fits.populations != case[1].populations
+        assert fits._populations != case[1]._populations
     assert not fits.status.any()
     each = by_population(logs)
     joint = LOG_HYPERPRIOR + each.sum(axis=1)
@@ -147,7 +147,7 @@ def test_the_saved_prior_simulates_the_population(tmp_path, capsys):
         assert "half=0; half=1" in capsys.readouterr().err
         assert run(["prior", str(path), "-o", str(prior), "--where", "half=1"]) == 0
         rows = fits.population().query("half == 1").set_index("parameter")
-        covariance = fits.populations[1]["new_subject_covariance"]
+        covariance = fits._populations[1]["new_subject_covariance"]
         assert fastvb.fit(data, prior, share="subject").model == fits.learned_prior(half=1)
     new = fastvb.simulate(prior, sessions=8000, trials=6, correct=2, seed=1).truth
     logits = new["state"].reshape(-1, 6) + np.diff(new["intercept"][:, 1:])

@@ -39,7 +39,7 @@ def population_table(fits: Fitted) -> "pd.DataFrame":
 def learned_prior(fits: Fitted, labels: Mapping[str, Any]) -> Model:
     from fastvb.cohorts.new_subjects import new_subject_model  # SciPy is slow to import
 
-    trials = int(np.median(np.diff(fits.source.offsets)))
+    trials = int(np.median(np.diff(fits._source.offsets)))
     return new_subject_model(fits.model, _chosen(fits, labels), trials)
 
 

@@ -190,7 +190,7 @@ def _independent_fits(
     Shrunken estimates vary less than the subjects do, which would make any difference look certain.
     """
     settings, cohort = replace(fits.settings, keep="all", draws=0), None
-    stored = fits.settings.keep == "all" and data.offsets[-1] == fits.source.offsets[-1]
+    stored = fits.settings.keep == "all" and data.offsets[-1] == fits._source.offsets[-1]
     if settings.group_labels:
         from fastvb.cohorts.sharing import Cohort  # numba is slow to import
 
