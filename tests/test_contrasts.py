@@ -8,7 +8,7 @@ from cohort_support import DRIFT_ONLY, cohort
 from scipy import stats
 
 import fastvb
-from fastvb.answers.contrasts import difference, matched
+from fastvb.answers.contrasts import cut_lengths, difference, matched
 from fastvb.cohorts.groups import take
 from fastvb.reports import page
 
@@ -45,6 +45,20 @@ def test_borrowing_between_subjects_does_not_narrow_a_contrast():
     assert (own["lower"] < 0).all()
     for table in others:
         assert table.equals(own)
+
+
+def test_lengths_are_matched_without_favouring_the_longest():
+    lengths, level = (
+        np.repeat([9, 12, 20, 9, 15], [1000, 1000, 2000, 3000, 1000]),
+        np.arange(8000) // 4000,
+    )
+    cut = cut_lengths(lengths, level)
+    assert (cut[4000:] == lengths[4000:]).all()
+    assert set(cut) == {9, 12, 15}
+    assert [np.mean(cut[lengths == each] > 9) for each in (12, 20)] == pytest.approx(
+        [1 / 3] * 2, abs=0.04
+    )
+    assert (cut_lengths(np.array([5, 5, 8, 8]), np.array([0, 0, 1, 1])) == 5).all()
 
 
 def test_amounts_are_matched_quantile_by_quantile():

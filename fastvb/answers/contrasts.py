@@ -141,7 +141,7 @@ def difference(
 
 def subject_estimates(fits: Fitted, data: Dataset, level: Indices, subjects: Indices) -> Estimates:
     """Posterior means, averaged over a subject's sequences in each level."""
-    data = take(data, np.arange(len(data)), matched(data.lengths, level))
+    data = take(data, np.arange(len(data)), cut_lengths(data.lengths, level))
     shape, longest = (int(level.max()) + 1, int(subjects.max()) + 1), int(data.lengths.max())
     cell, middles = level * shape[1] + subjects, bins_of(data.offsets[:0], longest)[1]
     observed = trial_totals(data, data.choices != MISSED) > 0
@@ -162,6 +162,22 @@ def subject_estimates(fits: Fitted, data: Dataset, level: Indices, subjects: Ind
     common = np.isfinite(curves[np.isfinite(curves[..., 0])]).all(axis=0)
     scalars = {"accuracy": curves[..., common].mean(axis=-1), "crossing_trial": crossings}
     return Estimates(middles, curves, scalars)
+
+
+def cut_lengths(lengths: Indices, level: Indices) -> Indices:
+    """Cut so that about the same share of every level's sequences reaches each trial.
+
+    Chance picks the ones to cut. Where a task runs to a criterion, sparing the longest would leave
+    only the slowest learners on the later trials.
+    """
+    levels, steps, cut = Groups(level), np.unique(lengths), lengths.copy()
+    members = [levels.members(number) for number in range(len(levels))]
+    reached = [1 - np.searchsorted(np.sort(lengths[own]), steps) / len(own) for own in members]
+    least, luck = np.min(reached, axis=0), np.random.default_rng(0).random(len(lengths))
+    for own, share in zip(members, reached, strict=True):
+        spared = np.minimum.accumulate(least / share.clip(1e-300))
+        cut[own] = np.minimum(cut[own], steps[np.searchsorted(-spared, -luck[own]) - 1])
+    return cut
 
 
 def matched(amounts: NDArray[Any], level: Indices) -> NDArray[Any]:
