@@ -2,7 +2,7 @@
 
     python scripts/cohorts.py [SECTION...] [--scale 1] [--seed S]
 
-Every section varies examples/cohort.toml. The full run takes about half an hour of one core's time.
+Every section varies examples/cohort.toml. The full run takes about 25 minutes of one core's time.
 """
 
 import argparse

@@ -29,7 +29,7 @@ def population_table(fits: Fitted) -> "pd.DataFrame":
     import pandas as pd
 
     rows = []
-    for each in _populations(fits):
+    for each in sorted(_populations(fits), key=lambda each: [*each["labels"].values()]):
         for name, values in each["parameters"].items():
             row = {"parameter": name, "subjects": each["subjects"], **values}
             rows.append({unused_name(key, row): v for key, v in each["labels"].items()} | row)
