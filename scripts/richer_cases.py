@@ -48,7 +48,7 @@ CASES = {
     "per_choice": Case(_per_choice(4), 150, 600, missed=0.0),
     "per_choice_wide": Case(_per_choice(4, precision=Gamma(1.0, 0.2)), 150, 600),
     "coupled_3": Case(_coupled(3), 200, 300),
-    "coupled_8": Case(_coupled(8), 200, 40),
+    "coupled_8": Case(_coupled(8), 200, 200),
     "covariates": Case(
         Model(
             choices=3,

@@ -19,6 +19,7 @@ from numpyro.infer import MCMC, NUTS
 from fastvb import Model, Signal
 
 Inputs = dict[str, Any]
+_TAIL_NODES = 48  # enough for shapes up to about 150
 
 
 def inputs(model: Model, choices: np.ndarray, correct: int, columns: Inputs) -> Inputs:
@@ -79,8 +80,10 @@ def _either(mask: Any, yes: Any, no: Any) -> Any:
 
 
 def _log_gamma_tail(shape: jax.Array, x: jax.Array) -> jax.Array:
-    """log P(Gamma(shape, 1) > x)."""
-    return jnp.log(jnp.maximum(special.gammaincc(shape, x), 1e-35))
+    """log P(Gamma(shape, 1) > x) by Gauss-Laguerre: JAX's own is too slow to differentiate."""
+    nodes, weights = (each[:, None] for each in np.polynomial.laguerre.laggauss(_TAIL_NODES))
+    terms = (shape - 1) * jnp.log(x + nodes) + np.log(weights)
+    return special.logsumexp(terms, axis=0) - x - special.gammaln(shape)
 
 
 def _signal_likelihood(signal: Signal, state: jax.Array, data: Inputs) -> jax.Array:

@@ -135,7 +135,7 @@ def sample_by_chains(
 
     blocks, effective = 0, 0.0
     while blocks < most and effective < wanted:
-        for _ in range(min(max(blocks // 5, fewest - blocks, 1), most - blocks)):
+        for _ in range(min(max(blocks // 8, fewest - blocks, 1), most - blocks)):
             advance(group, space, chains, stream, step, leaps, False)
             try_mirror(group, space, chains, stream, blocks)
             _record(space, chains, pool, blocks)
