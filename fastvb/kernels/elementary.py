@@ -43,12 +43,18 @@ def split_power_of_two(_: Any, value: Any) -> Any:
 
 
 @equation
-def exp_unchecked(x: Lanes) -> Lanes:
-    """exp(x) for |x| <= EXP_LIMIT, to a relative 3e-6 plus rounding (a minimax polynomial)."""
-    rounded = x * (1 / LOG_2) + _ROUNDER
-    f = x * (1 / LOG_2) - (rounded - _ROUNDER)
+def exp2_unchecked(x: Lanes) -> Lanes:
+    """2^x for |x| <= 125, to a relative 3e-6 plus rounding (a minimax polynomial)."""
+    rounded = x + _ROUNDER
+    f = x - (rounded - _ROUNDER)
     power = 1 + f * (0.693124185 + f * (0.240240988 + f * (0.0559065012 + f * 0.00958287121)))
     return _times_power_of_two(power, rounded)
+
+
+@equation
+def exp_unchecked(x: Lanes) -> Lanes:
+    """exp(x) for |x| <= EXP_LIMIT."""
+    return exp2_unchecked(x * (1 / LOG_2))
 
 
 @equation

@@ -22,7 +22,7 @@ from fastvb.kernels.elementary import (
     LOG_2,
     add_exactly,
     exp,
-    exp_unchecked,
+    exp2_unchecked,
     log,
     split_power_of_two,
 )
@@ -51,9 +51,10 @@ from fastvb.kernels.structured.quadrature import (
 from fastvb.kernels.terms import Track, at_trial, begin
 
 ZEROS, ONES, INVERSE, COMBINED, PULLS, ODDS = range(6)  # rows of `Filter.nodes`
-# With the nodes within GEOMETRIC_REACH logits of their centre (twice that, once warped), odds
-# clamped at GEOMETRIC_CLAMP there stay negligible or overwhelming, and within float32.
-GEOMETRIC_REACH, GEOMETRIC_CLAMP = 21.0, 38.0
+# With the nodes within _REACH logits of their centre (twice that, once warped), odds clamped at
+# _CLAMP there stay negligible or overwhelming, and within float32.
+_REACH, _CLAMP = 21.0, 38.0
+_STEEPEST = 60.0  # logits in one sd; the odds' sixteenth roots reach this far
 _MOST_SKEW = 0.3  # a sixth of the skewness; beyond it the warp folds over too much
 
 
@@ -74,7 +75,7 @@ class Nodes(NamedTuple):
     linear: Lanes
     square: Lanes
     half: int
-    geometric: bool  # whether their odds can be found by multiplication
+    reach: float  # in logits, from the centre to the last, in the steepest lane
 
 
 @routine
@@ -102,10 +103,10 @@ def _place_nodes(mean: Lanes, variance: Lanes, third: Lanes, steepness: Lanes) -
     sd = math.sqrt(variance)
     sharpness = sd * steepness
     half = rule_for(total(sharpness) * (1 / WIDTH))
-    geometric = largest(sharpness) * half * SPACINGS[half] < GEOMETRIC_REACH
+    reach = largest(sharpness) * half * SPACINGS[half]
     t = min(max(third / (6 * variance * sd), -_MOST_SKEW), _MOST_SKEW)
     t *= 1 + t * t * (2 / 3 + t * t * (4 / 3 + t * t * 4.5))
-    return Nodes(mean, sd * math.sqrt(1 - 2 * t * t), sd * t, half, geometric)
+    return Nodes(mean, sd * math.sqrt(1 - 2 * t * t), sd * t, half, reach)
 
 
 @equation
@@ -127,22 +128,43 @@ def node_offset(nodes: Nodes, i: int) -> Lanes:
 
 
 @equation
+def _series(level: Lanes, slope: Lanes, nodes: Nodes, root: int) -> tuple[Lanes, Lanes, Lanes]:
+    """A root of the odds at the first node, its ratio to the next, and that ratio's growth.
+
+    The log-odds are quadratic in the node's index: three exps, then two products a node.
+    """
+    unit, spacing = 1 / (root * LOG_2), SPACINGS[nodes.half]
+    bend = nodes.square * (spacing * spacing * unit)
+    step = nodes.linear * (spacing * unit) + (1 - 2 * nodes.half) * bend
+    centre = min(max(level, -_CLAMP * root), _CLAMP * root) * unit
+    return (
+        exp2_unchecked(centre + slope * (node_offset(nodes, 0) * unit)),
+        exp2_unchecked(slope * step),
+        exp2_unchecked(slope * (bend + bend)),
+    )
+
+
+@equation
 def add_odds(theta: Array, other: int, chosen: int, nodes: Nodes, start: Array, out: Array) -> None:
     """out[i] = start[i] + the odds of `other` against `chosen` at node i."""
     slope, intercept = line_against(theta, other, chosen)
-    level, half, spacing = slope * nodes.mean + intercept, nodes.half, SPACINGS[nodes.half]
-    if nodes.geometric:
-        # The log-odds are quadratic in i: three exps, then two products a node.
-        bend, step = slope * nodes.square * (spacing * spacing), slope * nodes.linear * spacing
-        first = min(max(level, -GEOMETRIC_CLAMP), GEOMETRIC_CLAMP) + slope * node_offset(nodes, 0)
-        term, ratio = exp_unchecked(first), exp_unchecked(step + (1 - 2 * half) * bend)
-        growth = exp_unchecked(2 * bend)
-        for i in range(2 * half + 1):
+    level, last = slope * nodes.mean + intercept, 2 * nodes.half
+    if nodes.reach < _REACH:
+        term, ratio, growth = _series(level, slope, nodes, 1)
+        for i in range(last + 1):
             out[i] = start[i] + term
             term, ratio = term * ratio, ratio * growth
     else:
-        for i in range(2 * half + 1):
-            out[i] = start[i] + exp(level + slope * node_offset(nodes, i))
+        # A line too steep even for that is flattened. It still jumps from one node to the next.
+        flatten = min(_STEEPEST / abs(slope * nodes.linear), 1)
+        term, ratio, growth = _series(level * flatten, slope * flatten, nodes, 16)
+        for i in range(last + 1):
+            root = min(max(term, 0.01), 100)
+            root *= root
+            root *= root
+            root *= root
+            out[i] = start[i] + root * root
+            term, ratio = term * ratio, ratio * growth
 
 
 @kernel
