@@ -84,7 +84,9 @@ def _results(file: h5py.File) -> Iterator[tuple[str, h5py.Dataset]]:
         if name in _NOT_RESULTS:
             continue
         node = member(file, name)
-        for path in [f"{name}/{key}" for key in node] if isinstance(node, h5py.Group) else [name]:
-            dataset = member(file, path)
+        found = {name: node}
+        if isinstance(node, h5py.Group):
+            found = {f"{name}/{key}": member(node, key) for key in node}
+        for path, dataset in found.items():
             if isinstance(dataset, h5py.Dataset) and "axes" in dataset.attrs:
                 yield path, dataset

@@ -1,6 +1,7 @@
 """Reading HDF5 files from others: nothing outside the file, and nothing that was never written."""
 
 import math
+import os
 import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,9 +40,14 @@ def open_hdf5(path: Path) -> h5py.File:
         return h5py.File(path, "r")
 
 
+def file_of(node: h5py.HLObject) -> str:
+    """Several times quicker than `node.file.filename`."""
+    return os.fsdecode(h5py.h5f.get_name(node.id))
+
+
 def member(group: h5py.Group, name: str) -> h5py.Group | h5py.Dataset | None:
     """`group[name]`, or None. Links are followed a step at a time, so none leaves the file."""
-    where = f"{group.file.filename}: {posixpath.join(group.name, name)}"
+    where = f"{file_of(group)}: {posixpath.join(group.name, name)}"
     node, steps, links = group.file if name.startswith("/") else group, name.split("/"), 0
     while steps:
         if (step := steps.pop(0)) in ("", "."):
@@ -63,7 +69,7 @@ def member(group: h5py.Group, name: str) -> h5py.Group | h5py.Dataset | None:
 
 def check_storage(dataset: h5py.Dataset) -> None:
     """Refuse values that lie in other files, or that HDF5 would make up as zeros."""
-    where = f"{dataset.file.filename}: {dataset.name}"
+    where = f"{file_of(dataset)}: {dataset.name}"
     if dataset.is_virtual or dataset.external:
         kind = "is a virtual dataset" if dataset.is_virtual else "keeps its values in another file"
         raise DataError(f"{where} {kind}. {_ELSEWHERE}")
@@ -78,7 +84,8 @@ def check_storage(dataset: h5py.Dataset) -> None:
         counts = (-(-n // chunk) for n, chunk in zip(dataset.shape, dataset.chunks, strict=True))
         written = dataset.id.get_num_chunks() >= math.prod(counts)
     else:
-        written = 0 < dataset.id.get_storage_size() <= dataset.file.id.get_filesize()
+        whole = h5py.h5i.get_file_id(dataset.id).get_filesize()
+        written = 0 < dataset.id.get_storage_size() <= whole
     if not written:
         raise DataError(
             f"{where} declares {dataset.size:,} values, but the file does not hold them all. "
@@ -92,7 +99,7 @@ class StoredArray:
     def __init__(self, dataset: h5py.Dataset) -> None:
         check_storage(dataset)
         self.dataset = dataset
-        self.file: str = dataset.file.filename
+        self.file: str = file_of(dataset)
         self.where = f"{self.file}: {dataset.name}"
         self.shape: tuple[int, ...] = dataset.shape or ()
         self.is_text = h5py.check_string_dtype(dataset.dtype) is not None
@@ -120,5 +127,5 @@ def stored_array(group: h5py.Group, name: str) -> StoredArray | None:
     """The dataset at `name`, or None if nothing is there."""
     node = member(group, name)
     if node is not None and not isinstance(node, h5py.Dataset):
-        raise DataError(f"{group.file.filename}: {node.name} must be a dataset, not a group.")
+        raise DataError(f"{file_of(group)}: {node.name} must be a dataset, not a group.")
     return None if node is None else StoredArray(node)

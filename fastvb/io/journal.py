@@ -10,6 +10,7 @@ from typing import Any
 from fastvb.errors import OutputError
 
 Ranges = list[tuple[int, int]]
+Record = dict[str, Any]
 
 
 def merged(ranges: Ranges) -> Ranges:
@@ -53,11 +54,11 @@ class Journal:
             self.close()
             raise
 
-    def read(self) -> dict[str, Any]:
+    def read(self) -> Record:
         rows = self._run("SELECT record FROM run")
         return json.loads(rows[0][0]) if rows else {}
 
-    def write(self, record: dict[str, Any]) -> None:
+    def write(self, record: Record) -> None:
         self._run("REPLACE INTO run VALUES (0, ?)", json.dumps(record))
 
     def close(self) -> None:

@@ -129,12 +129,13 @@ def write_skeleton(path: Path, layout: Layout) -> dict[str, int]:
         file.attrs["format_version"] = FORMAT_VERSION
         file.attrs.update({key: each for key, each in layout.identity.items() if key != "arrays"})
         file.attrs["fingerprint"] = layout.fingerprint
-        _copy(file, "offsets", source.offsets, "boundary")
-        _copy(file, "choice_labels", np.array(source.choice_labels), "choice")
+        maker = _Maker(file)
+        maker.copy("offsets", source.offsets, "boundary")
+        maker.copy("choice_labels", np.array(source.choice_labels), "choice")
         if layout.states:
-            _copy(file, "state_labels", np.array(layout.states), "component")
+            maker.copy("state_labels", np.array(layout.states), "component")
         for name, column in source.columns.items():
-            _copy(file, stored_path(name), column, column_per(name))
+            maker.copy(stored_path(name), column, column_per(name))
         positions = {}
         for name, each in layout.fields.items():
             plan = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
@@ -142,31 +143,42 @@ def write_skeleton(path: Path, layout: Layout) -> dict[str, int]:
             plan.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
             axes = (each.per, *each.axes)
             place = stored_path(name) if name.startswith("trial_labels/") else name
-            dataset = _create(file, place, layout.shape(name), each.dtype, axes, dcpl=plan)
+            dataset = maker.create(place, layout.shape(name), each.dtype, axes, dcpl=plan)
             dataset.attrs.update(layout.notes.get(name, {}))
             positions[name] = dataset.id.get_offset()
     return positions
 
 
-def _copy(file: h5py.File, name: str, column: Column, axis: str) -> None:
-    dtype = storable(column[:1]).dtype
-    dtype = h5py.string_dtype() if dtype.kind == "O" else dtype
-    dataset = _create(file, name, column.shape, dtype, (axis,))
-    for start, values in blocks(column):
-        dataset[start : start + len(values)] = storable(values)
+class _Maker:
+    """Creates datasets with named axes. It keeps groups and scales open: finding them is slow."""
 
+    def __init__(self, file: h5py.File) -> None:
+        self._file = file
+        self._groups: dict[str, h5py.Group] = {"": file}
+        self._scales: dict[str, h5py.Dataset] = {}
 
-def _create(
-    file: h5py.File, name: str, shape: Any, dtype: Any, axes: tuple[str, ...], **options: Any
-) -> h5py.Dataset:
-    group = name.rpartition("/")[0]
-    if group and group not in file:
-        file.create_group(group, track_order=True)
-    dataset = file.create_dataset(name, shape, dtype, track_times=False, **options)
-    dataset.attrs["axes"] = " ".join(axes)
-    for number, (axis, size) in enumerate(zip(axes, shape, strict=True)):
-        if axis not in file:
-            scale = file.create_dataset(axis, (size,), "i1", track_times=False)
-            scale.make_scale(_DIMENSION.format(size))
-        dataset.dims[number].attach_scale(file[axis])
-    return dataset
+    def copy(self, path: str, column: Column, axis: str) -> None:
+        dtype = storable(column[:1]).dtype
+        dtype = h5py.string_dtype() if dtype.kind == "O" else dtype
+        dataset = self.create(path, column.shape, dtype, (axis,))
+        for start, values in blocks(column):
+            dataset[start : start + len(values)] = storable(values)
+
+    def create(
+        self, path: str, shape: Any, dtype: Any, axes: tuple[str, ...], **options: Any
+    ) -> h5py.Dataset:
+        group, _, name = path.rpartition("/")
+        if group not in self._groups:
+            found = self._file.get(group)
+            self._groups[group] = found or self._file.create_group(group, track_order=True)
+        dataset = self._groups[group].create_dataset(
+            name, shape, dtype, track_times=False, **options
+        )
+        dataset.attrs["axes"] = " ".join(axes)
+        for number, (axis, size) in enumerate(zip(axes, shape, strict=True)):
+            if axis not in self._scales:
+                scale = self._file.create_dataset(axis, (size,), "i1", track_times=False)
+                scale.make_scale(_DIMENSION.format(size))
+                self._scales[axis] = scale
+            h5py.h5ds.attach_scale(dataset.id, self._scales[axis].id, number)
+        return dataset

@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 
 from fastvb.errors import OutputError
-from fastvb.io.journal import Journal, Ranges, merged
+from fastvb.io.journal import Journal, Ranges, Record, merged
 from fastvb.io.layout import Layout, is_finished, root_attribute, write_skeleton
-from fastvb.io.outputs import PathLike, checked_output, sync, writing
+from fastvb.io.outputs import PathLike, checked_output, writing
 from fastvb.io.source import Column
 from fastvb.results import Arrays
 
@@ -50,8 +50,8 @@ class MemoryStore:
 class FileStore:
     """Writes pieces in place; a thread syncs them, and only then enters them in the journal."""
 
-    def __init__(self, draft: Path, layout: Layout, journal: Journal) -> None:
-        self._layout, self._journal, self._record = layout, journal, journal.read()
+    def __init__(self, draft: Path, layout: Layout, journal: Journal, record: Record) -> None:
+        self._layout, self._journal, self._record = layout, journal, record
         self.finished: Ranges = [(start, stop) for start, stop in self._record["finished"]]
         self._written: Ranges = []
         self._uncommitted = 0
@@ -133,8 +133,8 @@ def file_store(path: PathLike, layout: Layout, restart: bool = False) -> Iterato
                 check_same_run(record["identity"], layout.identity, folder)
             else:
                 worth_keeping = False
-                _start(draft, layout, journal)
-            store = FileStore(draft, layout, journal)
+                record = _start(draft, layout, journal)
+            store = FileStore(draft, layout, journal, record)
             try:
                 worth_keeping = True
                 yield store
@@ -175,8 +175,10 @@ def check_same_run(before: Mapping[str, Any], now: Mapping[str, Any], folder: Pa
         )
 
 
-def _start(draft: Path, layout: Layout, journal: Journal) -> None:
-    journal.write({})
+def _start(draft: Path, layout: Layout, journal: Journal) -> Record:
+    """Make an empty draft. Its record reaches the journal with the first finished range."""
+    if journal.read():
+        journal.write({})
     draft.unlink(missing_ok=True)
     if layout.bytes > (free := shutil.disk_usage(draft.parent).free):
         raise OutputError(
@@ -188,8 +190,5 @@ def _start(draft: Path, layout: Layout, journal: Journal) -> None:
         positions = write_skeleton(draft, layout)
     except RuntimeError as error:  # how h5py reports a failure to flush
         raise OSError(str(error)) from None
-    sync(draft)
     size = draft.stat().st_size
-    journal.write(
-        {"identity": layout.identity, "positions": positions, "size": size, "finished": []}
-    )
+    return {"identity": layout.identity, "positions": positions, "size": size, "finished": []}

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.errors import DataError
-from fastvb.io.hdf5 import check_storage, member, open_hdf5
+from fastvb.io.hdf5 import check_storage, file_of, member, open_hdf5
 from fastvb.io.tables.arrays import Stored, Tree, from_arrays
 from fastvb.io.tables.options import TableOptions
 from fastvb.io.tables.table import Table, check_size, plain
@@ -134,7 +134,7 @@ def _stored(dataset: h5py.Dataset) -> Stored:
 
 
 def _read(dataset: h5py.Dataset) -> NDArray[Any]:
-    where = f"{dataset.file.filename}: {dataset.name}"
+    where = f"{file_of(dataset)}: {dataset.name}"
     check_storage(dataset)
     check_size(where, max(dataset.size, dataset.nbytes // 8))
     if h5py.check_ref_dtype(dataset.dtype) or dataset.dtype.subdtype:
