@@ -11,7 +11,7 @@ from fastvb.kernels.lanes import WIDTH
 from fastvb.kernels.layout import INITIAL, SLOPES, Options
 from fastvb.settings import Settings
 
-EFFECTIVE_DRAWS = 180.0  # at effort 1
+EFFECTIVE_DRAWS = 128.0  # at effort 1
 # Shares of the excluded probability that go below the interval; an HPD is the narrowest.
 _SPLITS = {"equal": [0.5], "hpd": [0.5, 0.001, 0.1, 0.2, 0.35, 0.65, 0.8, 0.9, 0.999]}
 

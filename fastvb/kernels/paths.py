@@ -28,20 +28,28 @@ def transition(theta: Array, mean: Lanes, variance: Lanes) -> tuple[Lanes, Lanes
     return where(frozen, min(max(retention, -1), 1), retention), theta[DRIFT], 1 / theta[PRECISION]
 
 
+@equation
+def _evened(deviation: Lanes, variance: Lanes) -> Lanes:
+    """Scale the lanes' deviations to their known mean square, which steadies the intervals."""
+    square = total(deviation * deviation / (variance + 1e-30)) + 1e-30
+    return deviation * math.sqrt((WIDTH + 0.5) / square)
+
+
 @kernel
 def draw_path(track: Track, filtered: Array, stream: Array, centre: Array, offset: Array) -> None:
     """Overwrite `centre` with the smoothed mean, and `offset` with a draw less that mean."""
     last = len(filtered) - 1
-    mean, deviation = filtered[last, 0], math.sqrt(filtered[last, 1]) * normal_lanes(stream)
-    centre[last], offset[last] = mean, deviation
+    mean, smoothed = filtered[last, 0], filtered[last, 1]
+    deviation = math.sqrt(smoothed) * normal_lanes(stream)
+    centre[last], offset[last] = mean, _evened(deviation, smoothed)
     for k in range(last - 1, -1, -1):
         moments = filtered[k, 0], filtered[k, 1]
         at_trial(track, k)
         retention, drift, noise = transition(track.local, moments[0], moments[1])
         base, gain, variance = kalman.look_back(moments[0], moments[1], retention, drift, noise)
-        mean = base + gain * mean
+        mean, smoothed = base + gain * mean, variance + gain * gain * smoothed
         deviation = gain * deviation + math.sqrt(variance) * normal_lanes(stream)
-        centre[k], offset[k] = mean, deviation
+        centre[k], offset[k] = mean, _evened(deviation, smoothed)
 
 
 @kernel

@@ -36,6 +36,8 @@ from fastvb.kernels.structured.recursions import (
 from fastvb.kernels.structured.report import PATHS_PER_SET
 from fastvb.kernels.terms import Track, begin
 
+_LONG = 1000  # trials; beyond this, the skewed stretches are those with probabilities of 0 and 1
+
 
 @routine
 def complete_sequence(
@@ -58,7 +60,8 @@ def complete_sequence(
     begin(many[0], local)
     run_filter(work, many[0], index, trials, True)
     sweeps = sweeps_needed(work, track)
-    sets, kept = len(many) // QUARTERS * (2 if sweeps else 1), padded(out.drawn.shape[1]) // WIDTH
+    sets = len(many) // QUARTERS * (2 if sweeps and trials <= _LONG else 1)
+    kept = padded(out.drawn.shape[1]) // WIDTH
     sweeps += int(math.log(max(options.effort, 1.0)) * 1.5)  # so the remaining bias falls too
     count = PATHS_PER_SET * sets
     paths, scratch = new_lanes(count + 2, (trials + 1) * size), new_lanes(4, trials + 1)

@@ -123,7 +123,7 @@ def sample_by_chains(
 ) -> None:
     group, prior, target = open_group(index, data, priors)
     stream = streams.open_stream(data.seed, data.first + index, streams.CHAINING)
-    space, wanted = new_space(prior, data.extras), options.effective_draws
+    space, wanted = new_space(prior, data.extras, False), options.effective_draws
     fewest = 2 * int(wanted / WIDTH)
     most = 8 * fewest + 2 * len(space.free)
     pool, proposals = new_pool(most, len(prior), target), proposal.new_proposals(space, 2, 0.5)

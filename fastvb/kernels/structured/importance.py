@@ -31,7 +31,7 @@ from fastvb.kernels.structured.pool import (
 from fastvb.kernels.structured.proposal import Proposals, draw, log_density, new_proposals, refit
 from fastvb.kernels.structured.space import Space, new_space, to_theta
 
-_PATIENCE = 50  # draws for each effective one wanted; beyond this the chains are cheaper
+_PATIENCE = 75  # draws for each effective one wanted; beyond this the chains are cheaper
 _MOST_ROUNDS = 40
 _SHORTEST_PREVIEW = 40  # trials
 _JOINT, _MIXTURE, _WEIGHT, _PLAIN, _THETA = range(5)  # rows of scratch; all but the last are logs
@@ -91,7 +91,7 @@ def _run_rounds(
         if effective == 0:
             break
         needed = (wanted - effective) * blocks / max(effective - before, 1.0) + 1
-        blocks = int(min(needed, max(usual, stop / 3), len(weights) - stop))
+        blocks = int(min(needed, max(usual, stop / 6), len(weights) - stop))
         blocks *= effective < wanted and turn + 2 < len(sizes)
         usable, power, turn = effective, 1.0, turn + 1
         while blocks and usable < floor and power > 1e-7:
@@ -114,7 +114,7 @@ def sample_by_importance(
     """Sample one group, first fitting the proposal cheaply to ever longer previews of its data."""
     group, prior, target = open_group(index, data, priors)
     stream = streams.open_stream(data.seed, data.first + index, streams.FITTING)
-    space = new_space(prior, data.extras)
+    space = new_space(prior, data.extras, True)
     # A proposal with many terms flatters the draws that it was fitted to.
     wanted = options.effective_draws * max(1.0, len(space.free) / 10)
     capacity = int(_PATIENCE * max(wanted, 150.0)) // WIDTH

@@ -12,7 +12,7 @@ from fastvb.kernels.elementary import exp_negative
 from fastvb.kernels.lanes import WIDTH, Array, as_lanes, largest, spread, total, where
 from fastvb.kernels.layout import PRIOR_SD, UNKNOWN, slope_of
 from fastvb.kernels.streams import uniform
-from fastvb.kernels.structured.space import Space, reflect, to_theta
+from fastvb.kernels.structured.space import Space, draw_levels, reflect, to_theta
 
 IMPOSSIBLE = -1e30  # the log weight of a draw that does not count
 QUARTERS = 4  # the first quarter of `Sample.thetas` is itself an even sample; it gets the paths
@@ -106,6 +106,7 @@ def resample(space: Space, pool: Pool, blocks: int, target: int, stream: Array, 
                 picked[row * WIDTH + j] = pool.values[pick // WIDTH, row * WIDTH + pick % WIDTH]
         theta = as_lanes(out)[block]
         to_theta(space, as_lanes(picked), theta)
+        draw_levels(space, stream, theta)
         if flips and target != UNKNOWN:
             sign = where(theta[slope_of(target)] < mean_slope(theta[: space.core]), -1, 1)
             for row in range(parameters):

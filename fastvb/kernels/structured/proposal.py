@@ -62,12 +62,20 @@ def new_proposals(space: Space, rounds: int, width: float) -> Proposals:
                 if row == PRECISION:
                     sd = min(sd, 3.0)
                     mean -= sd * min(sd, 1.0) / 3
-                rows[filled], centres[0, filled], factors[0, filled, filled] = row, mean, width * sd
+                rows[filled], centres[0, filled] = row, mean
+                factors[0, filled, filled] = width * sd * width * sd
                 filled += 1
         if stage == 1:
             slopes = filled
             rows[filled], factors[0, filled, filled] = _BEND, 1.0
             filled += 1
+    for i in range(size):  # differences from an anchor share its variance
+        if SLOPES <= rows[i] < space.core and space.levels[rows[i] % 2]:
+            sd = width * space.prior[space.core - 2 + rows[i] % 2, PRIOR_SD]
+            for j in range(i + 1):
+                alike = SLOPES <= rows[j] < space.core and rows[j] % 2 == rows[i] % 2
+                factors[0, i, j] += alike * sd * sd
+    cholesky(factors[0], size)
     ridge = space.mirrored and slopes > 0 and space.prior[PRECISION, PRIOR_SD] > 0
     proposals = Proposals(
         rows,

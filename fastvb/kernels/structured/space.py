@@ -2,6 +2,9 @@
 
 A point is a parameter vector with the log of the precision. The posterior has two mirror modes, so
 a draw is a point near one of them, followed by a sign that says whether to reflect it.
+
+Only differences between the choices' slopes matter, and likewise their intercepts. Where all are
+learned, the last can be anchored at its prior mean, and their common level drawn afterwards.
 """
 
 import math
@@ -21,7 +24,9 @@ from fastvb.kernels.layout import (
     PRIOR_SD,
     PRIOR_SHAPE,
     RETENTION,
+    SLOPES,
 )
+from fastvb.kernels.streams import normal_lanes
 
 _LOG_PRECISION_LIMIT = 32.0
 
@@ -35,16 +40,35 @@ class Space(NamedTuple):
     mirrored: bool
     invariant: bool  # whether reflecting keeps the likelihood exactly
     log_normaliser: float
+    levels: Array  # the prior precision of the slopes' and the intercepts' level; 0 unless anchored
+
+
+@kernel
+def _level_precision(prior: Array, first: int, core: int) -> float:
+    """Of every other row from `first`; 0 if one is fixed or correlated, which pins the level."""
+    precision = 0.0
+    for row in range(first, core, 2):
+        if prior[row, PRIOR_SD] == 0 or prior[row | 1, PRIOR_CORRELATION] != 0:
+            return 0.0
+        precision += 1 / (prior[row, PRIOR_SD] * prior[row, PRIOR_SD])
+    return precision
 
 
 @routine
-def new_space(prior: Array, extras: int) -> Space:
+def new_space(prior: Array, extras: int, anchored: bool) -> Space:
     free, pivots, pivot = np.empty(len(prior), np.int64), np.empty(len(prior)), slope_pivot(prior)
     count, log_normaliser, gap, slopes, invariant = 0, 0.0, 0.0, 0, True
+    core, levels = len(prior) - extras, np.zeros(2)
+    for kind in range(2 * anchored):
+        levels[kind] = _level_precision(prior, SLOPES + kind, core)
+    if levels[0] and not math.isnan(pivot):
+        pivot = prior[core - 2, PRIOR_MEAN]
     for row in range(len(prior)):
         sd, rho = prior[row, PRIOR_SD], prior[row, PRIOR_CORRELATION]
         pivots[row] = math.nan
-        if sd > 0 and row != INITIAL:
+        if core - 2 <= row < core and levels[row % 2]:
+            log_normaliser -= math.log(sd * math.sqrt(levels[row % 2]))
+        elif sd > 0 and row != INITIAL:
             free[count], count = row, count + 1
             if row == PRECISION:
                 shape = prior[row, PRIOR_SHAPE]
@@ -58,16 +82,31 @@ def new_space(prior: Array, extras: int) -> Space:
         elif changes_sign(prior, row) and not is_slope(prior, row):
             invariant &= prior[row, PRIOR_MEAN] == 0
     gap = gap / slopes if abs(gap) > 1e-9 else 0.0
+    mirrored = not math.isnan(pivot)
     return Space(
-        prior,
-        len(prior) - extras,
-        free[:count],
-        pivots,
-        gap,
-        not math.isnan(pivot),
-        invariant,
-        log_normaliser,
+        prior, core, free[:count], pivots, gap, mirrored, invariant, log_normaliser, levels
     )
+
+
+@kernel
+def _excess_level(space: Space, point: Array, kind: int) -> Lanes:
+    """How far the slopes (0) or the intercepts (1) lie above their most probable level."""
+    excess, precision = spread(0), space.levels[kind]
+    for row in range(SLOPES + kind, space.core if precision else 0, 2):
+        sd = space.prior[row, PRIOR_SD]
+        excess += (point[row] - space.prior[row, PRIOR_MEAN]) * (1 / (sd * sd * precision))
+    return excess
+
+
+@kernel
+def draw_levels(space: Space, stream: Array, theta: Array) -> None:
+    """Move a vector's anchored slopes and intercepts to levels drawn given their differences."""
+    for kind in range(2):
+        if space.levels[kind]:
+            shift = normal_lanes(stream) / math.sqrt(space.levels[kind])
+            shift -= _excess_level(space, theta, kind)
+            for row in range(SLOPES + kind, space.core, 2):
+                theta[row] += shift
 
 
 @kernel
@@ -94,19 +133,21 @@ def _exp_less_one(t: Lanes) -> Lanes:
 
 @kernel
 def log_prior(space: Space, point: Array, gradient: Array) -> Lanes:
-    """The log density at a point. Overwrites `gradient` with its gradient."""
+    """The log density at a point, any level integrated out. Overwrites `gradient` with its gradient."""
     prior, density, previous = space.prior, spread(space.log_normaliser), spread(0)
     for row in range(len(prior)):
         gradient[row] = spread(0)
     if prior[PRECISION, PRIOR_SD] > 0:
         shape, t = prior[PRECISION, PRIOR_SHAPE], point[PRECISION] - prior[PRECISION, PRIOR_MEAN]
-        excess = _exp_less_one(t)
-        density += shape * (t - excess)
-        gradient[PRECISION] = -shape * excess
+        growth = _exp_less_one(t)
+        density += shape * (t - growth)
+        gradient[PRECISION] = -shape * growth
+    excess = _excess_level(space, point, 0), _excess_level(space, point, 1)
     for row in range(RETENTION, len(prior)):
         sd, rho = prior[row, PRIOR_SD], prior[row, PRIOR_CORRELATION]
         if sd > 0:
-            z = (point[row] - prior[row, PRIOR_MEAN]) * (1 / sd)
+            value = point[row] - excess[row % 2] if SLOPES <= row < space.core else point[row]
+            z = (value - prior[row, PRIOR_MEAN]) * (1 / sd)
             surprise = z - rho * previous
             pull = surprise * (1 / (1 - rho * rho))
             density -= 0.5 * pull * surprise
