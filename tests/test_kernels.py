@@ -15,8 +15,8 @@ from fastvb.inference.options import fixed_noise, pack_options
 from fastvb.inference.packing import pack_priors, pack_sequences
 from fastvb.kernels import elementary, intervals, kalman, layout, streams
 from fastvb.kernels.lanes import WIDTH, as_lanes, spread
-from fastvb.kernels.layout import new_lanes
 from fastvb.kernels.meanfield import moments, posterior, states
+from fastvb.kernels.scratch import new_lanes
 from fastvb.kernels.structured import adjoint, filtering
 from fastvb.settings import Settings
 

@@ -4,9 +4,13 @@ import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numba
+from llvmlite.binding import Linkage
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.types import unliteral
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
@@ -25,8 +29,43 @@ _SOURCE_HASH = hashlib.sha256(
 ).hexdigest()
 
 
+class _Part(JITCodeLibrary):
+    """Code that only other compiled code calls. It is optimised and emitted there, and so once."""
+
+    codegen: Any = SimpleNamespace(set_env=lambda *_: None)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _Whole(JITCodeLibrary):
+    """An entry point, which keeps its copies of the parts to itself.
+
+    Otherwise it would call whichever copy was loaded first, and each rounds in its own way.
+    """
+
+    def _finalize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal
+        super()._finalize_final_module()
+
+
+def _compiler_into(library: type[JITCodeLibrary]) -> type[Compiler]:
+    class Into(Compiler):
+        def compile_extra(self, function: Callable[..., Any]) -> Any:
+            self.state.library = library(self.state.targetctx.codegen(), function.__qualname__)
+            self.state.library.enable_object_caching()
+            return super().compile_extra(function)
+
+    return Into
+
+
 def _internal(function: Callable[..., Any], **options: Any) -> Any:
-    options["no_cpython_wrapper"] = True
+    options |= {"no_cpython_wrapper": True, "pipeline_class": _compiler_into(_Part)}
     compiled: Any = numba.njit(**_FLAGS, **options)(function)
     # Numba would compile it again for every constant that it is called with.
     resolve = compiled.get_call_template
@@ -79,6 +118,7 @@ def entry(function: Callable[..., Any], name: str, **options: Any) -> Any:
     hash of every kernel's source.
     """
     function.__qualname__ = f"{name}_{_SOURCE_HASH[:12]}"
+    options["pipeline_class"] = _compiler_into(_Whole)
     compiled = numba.njit(**_FLAGS, **options)(function)
     with suppress(RuntimeError):  # no writable folder: compile in each process instead
         compiled.enable_caching()

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastvb.kernels.compiling import equation, routine
-from fastvb.kernels.lanes import WIDTH, Array, as_lanes
+from fastvb.kernels.lanes import WIDTH, Array
 from fastvb.kernels.rows import DRIFT as DRIFT
 from fastvb.kernels.rows import INITIAL as INITIAL
 from fastvb.kernels.rows import IS_SLOPE as IS_SLOPE
@@ -70,7 +70,7 @@ class Options(NamedTuple):
     chance_logit: float
     effort: float
     effective_draws: float  # of the parameters, at which sampling stops
-    noise: Array  # mean-field's fixed normal draws: float32 (draws, parameters, WIDTH)
+    noise: Array  # mean-field's fixed draws, float32 (draws, parameters, WIDTH): `sweep_noise`
     summary_noise: Array  # likewise, for its probability intervals
     # The intervals to take the narrowest of, equal-tailed first: normal quantiles of the lower and
     # upper ends, the shares below them, then 1 / the normal's hazard there, over the quantile's
@@ -124,9 +124,3 @@ def prior_for(priors: Priors, group: int, correct: int) -> Array:
         if prior[row - 1, PRIOR_SD] == 0 or prior[row, PRIOR_SD] == 0:
             prior[row, PRIOR_CORRELATION] = 0
     return prior
-
-
-@routine
-def new_lanes(rows: int, columns: int) -> Array:
-    """Uninitialised Lanes (rows, columns)."""
-    return as_lanes(np.empty((rows, columns * WIDTH), np.float32))

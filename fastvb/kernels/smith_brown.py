@@ -22,9 +22,9 @@ from fastvb.kernels.layout import (
     Priors,
     Sequences,
     as_index,
-    new_lanes,
 )
 from fastvb.kernels.paths import draw_path, keep_draws, learning_trial
+from fastvb.kernels.scratch import new_lanes
 from fastvb.kernels.terms import Track
 
 FIRST_VARIANCE = 0.25

@@ -8,7 +8,7 @@ import numpy as np
 from fastvb.kernels.algebra import cholesky, solve
 from fastvb.kernels.compiling import kernel, routine
 from fastvb.kernels.lanes import Array, as_lanes, largest, spread, total
-from fastvb.kernels.meanfield.scratch import new_floats
+from fastvb.kernels.scratch import new_zeros
 
 MEMORY = 5  # differences between successive sweeps
 _RIDGE = 1.01  # on the regression's diagonal
@@ -27,7 +27,7 @@ class History(NamedTuple):
 
 @routine
 def new_history(size: int) -> History:
-    rows, numbers = as_lanes(new_floats(2 * MEMORY + 4, size)), np.zeros((2 * MEMORY + 1, MEMORY))
+    rows, numbers = as_lanes(new_zeros(2 * MEMORY + 4, size)), np.zeros((2 * MEMORY + 1, MEMORY))
     moves, changes = rows[:MEMORY], rows[MEMORY : 2 * MEMORY]
     return History(rows[2 * MEMORY :], moves, changes, numbers[:MEMORY], numbers[MEMORY:])
 

@@ -25,7 +25,6 @@ from fastvb.kernels.layout import (
     Sequences,
     as_index,
     choice_count,
-    new_lanes,
     padded,
     prior_for,
 )
@@ -38,7 +37,6 @@ from fastvb.kernels.meanfield.posterior import (
     with_precisions,
 )
 from fastvb.kernels.meanfield.ridges import flip_states
-from fastvb.kernels.meanfield.scratch import new_floats
 from fastvb.kernels.meanfield.states import (
     CHAIN_MEAN,
     CHAIN_VARIANCE,
@@ -49,6 +47,7 @@ from fastvb.kernels.meanfield.states import (
 )
 from fastvb.kernels.meanfield.sweeps import converge
 from fastvb.kernels.paths import crossing_trial, draw_path, keep_draws, learning_trial
+from fastvb.kernels.scratch import new_lanes, new_zeros
 from fastvb.kernels.terms import Track
 
 _CROSSING_BLOCKS = 128 // WIDTH
@@ -106,10 +105,10 @@ def fit_meanfield(
         with_precisions(prior_for(priors, index, correct)),
     )
     target = target_choice(choices, correct, choice_count(prior))
-    made, chain = new_floats(1, padded(trials + 1))[0], new_chain(trials)
+    made, chain = new_zeros(1, padded(trials + 1))[0], new_chain(trials)
     for k in range(len(made)):
         made[k] = choices[k - 1] if 0 < k <= trials else UNKNOWN
-    vector = new_floats(1, vector_size(trials, len(prior)))[0]
+    vector = new_zeros(1, vector_size(trials, len(prior)))[0]
     q, shape = view_posterior(vector, trials, len(prior)), prior[PRECISION, PRIOR_SHAPE]
 
     if target == UNKNOWN:

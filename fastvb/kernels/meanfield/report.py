@@ -32,7 +32,6 @@ from fastvb.kernels.meanfield.posterior import (
     pair_divergence,
     variance_of,
 )
-from fastvb.kernels.meanfield.scratch import new_floats
 from fastvb.kernels.meanfield.states import (
     CHAIN_MEAN,
     CHAIN_VARIANCE,
@@ -42,6 +41,7 @@ from fastvb.kernels.meanfield.states import (
     mean_transition,
     trials_of,
 )
+from fastvb.kernels.scratch import new_zeros
 
 _SCORE = 3  # the row of scratch after MEAN, LOWER and UPPER
 _WINNERS, _LOSERS, _SHARE = range(3)  # rows of `parts`; see `softmax_in_parts`
@@ -146,9 +146,9 @@ def report_probabilities(
     The means are Monte Carlo averages. The intervals take each choice's log-odds as normal.
     """
     count, draws = choice_count(q.centre), 2 * len(options.summary_noise)
-    thetas = as_lanes(new_floats(draws, len(q.centre) * WIDTH))
-    table = as_lanes(new_floats(TERMS + count, draws * WIDTH))
-    parts, found = as_lanes(new_floats(_SHARE + 1, draws * WIDTH)), new_floats(_SCORE + 1, WIDTH)
+    thetas = as_lanes(new_zeros(draws, len(q.centre) * WIDTH))
+    table = as_lanes(new_zeros(TERMS + count, draws * WIDTH))
+    parts, found = as_lanes(new_zeros(_SHARE + 1, draws * WIDTH)), new_zeros(_SCORE + 1, WIDTH)
     draw_parameters(q, options.summary_noise, thetas)
     means, sds, rows, log_likelihood = as_lanes(q.mean), as_lanes(q.sd), as_lanes(found), 0.0
     for block in range(len(means)):

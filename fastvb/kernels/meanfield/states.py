@@ -25,7 +25,7 @@ from fastvb.kernels.meanfield.posterior import (
     set_covariance,
     variance_of,
 )
-from fastvb.kernels.meanfield.scratch import new_floats
+from fastvb.kernels.scratch import new_zeros
 
 # Rows of `Chain.rows`: the filtered moments, 1 where a step follows, and scratch.
 CHAIN_MEAN, CHAIN_VARIANCE, _STEPS, _SURPRISE, _LATER, _GAIN, _REST = range(7)
@@ -60,7 +60,7 @@ def mean_transition(q: Posterior) -> tuple[float, float, float]:
 
 @routine
 def new_chain(trials: int) -> Chain:
-    rows = new_floats(_REST + 1, padded(trials + 1))
+    rows = new_zeros(_REST + 1, padded(trials + 1))
     for k in range(trials):
         rows[_STEPS, k] = 1
     return Chain(rows, np.empty((_UNDER + 1, trials + 1)))

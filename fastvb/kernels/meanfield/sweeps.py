@@ -25,7 +25,6 @@ from fastvb.kernels.meanfield.posterior import (
     slope_gap,
     view_posterior,
 )
-from fastvb.kernels.meanfield.scratch import new_floats
 from fastvb.kernels.meanfield.states import (
     Chain,
     filter_states,
@@ -33,6 +32,7 @@ from fastvb.kernels.meanfield.states import (
     trials_of,
     update_transition,
 )
+from fastvb.kernels.scratch import new_zeros
 
 # The largest change in a sweep, in posterior sd, at up to 8 draws: it leaves far less than their
 # Monte Carlo error. With more draws it falls in proportion, as far as float32 allows.
@@ -89,18 +89,18 @@ def converge(
 ) -> tuple[int, int]:
     """Overwrite the posterior in `vector`, and the chain. Returns the status and the sweeps."""
     trials, count, rows = trials_of(chain), choice_count(prior), len(chosen) * WIDTH
-    spare, draws = new_floats(5, len(vector)), 2 * (len(noise) - 1)
+    spare, draws = new_zeros(5, len(vector)), 2 * (len(noise) - 1)
     q = view_posterior(vector, trials, len(prior))
     units = view_posterior(spare[0], trials, len(prior))
     smoothed = view_posterior(spare[2], trials, len(prior))
     point, weights, before = as_lanes(vector), as_lanes(spare[0]), as_lanes(spare[1])
-    thetas = as_lanes(new_floats(draws, len(prior) * WIDTH))
+    thetas = as_lanes(new_zeros(draws, len(prior) * WIDTH))
     moments = Moments(
         spare[3][:rows],
         spare[4][:rows],
-        as_lanes(new_floats(len(chosen), count * WIDTH)),
-        as_lanes(new_floats(count, 5 * WIDTH)),
-        as_lanes(new_floats(TERMS + count, draws * WIDTH)),
+        as_lanes(new_zeros(len(chosen), count * WIDTH)),
+        as_lanes(new_zeros(count, 5 * WIDTH)),
+        as_lanes(new_zeros(TERMS + count, draws * WIDTH)),
     )
     matrix, step = np.zeros((2 * count, 2 * count)), np.zeros(len(prior))
     history = anderson.new_history(len(vector))

@@ -16,7 +16,8 @@ from fastvb.kernels.compiling import kernel, routine
 from fastvb.kernels.direction import is_slope
 from fastvb.kernels.elementary import exp_negative, log
 from fastvb.kernels.lanes import WIDTH, Array, Lanes, lane, largest, spread, total, where
-from fastvb.kernels.layout import PRECISION, PRIOR_CORRELATION, PRIOR_SD, new_lanes
+from fastvb.kernels.layout import PRECISION, PRIOR_CORRELATION, PRIOR_SD
+from fastvb.kernels.scratch import new_lanes
 from fastvb.kernels.streams import normal_lanes, uniform, uniform_lanes
 from fastvb.kernels.structured.group import Group, log_likelihood_and_gradient
 from fastvb.kernels.structured.pool import IMPOSSIBLE

@@ -35,9 +35,9 @@ from fastvb.kernels.layout import (
     Sequences,
     as_index,
     choice_count,
-    new_lanes,
 )
 from fastvb.kernels.paths import transition
+from fastvb.kernels.scratch import new_lanes
 from fastvb.kernels.signals import has_signals
 from fastvb.kernels.structured.quadrature import (
     MAX_NODES,

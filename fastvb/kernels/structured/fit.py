@@ -20,10 +20,10 @@ from fastvb.kernels.layout import (
     Outputs,
     Sequences,
     as_index,
-    new_lanes,
     padded,
 )
 from fastvb.kernels.paths import crossing_trial, keep_draws, learning_trial
+from fastvb.kernels.scratch import new_lanes
 from fastvb.kernels.structured import report
 from fastvb.kernels.structured.pool import QUARTERS
 from fastvb.kernels.structured.recursions import (

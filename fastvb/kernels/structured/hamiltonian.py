@@ -15,8 +15,8 @@ from fastvb.kernels.layout import (
     Options,
     Priors,
     Sequences,
-    new_lanes,
 )
+from fastvb.kernels.scratch import new_lanes
 from fastvb.kernels.structured import proposal
 from fastvb.kernels.structured.bridging import bridge, weigh_both
 from fastvb.kernels.structured.chains import (

@@ -16,8 +16,8 @@ from fastvb.kernels.layout import (
     Options,
     Priors,
     Sequences,
-    new_lanes,
 )
+from fastvb.kernels.scratch import new_lanes
 from fastvb.kernels.structured.group import Group, log_likelihood, open_group
 from fastvb.kernels.structured.pool import (
     IMPOSSIBLE,

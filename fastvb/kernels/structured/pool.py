@@ -11,6 +11,7 @@ from fastvb.kernels.direction import changes_sign, is_slope, is_symmetric
 from fastvb.kernels.elementary import exp_negative
 from fastvb.kernels.lanes import WIDTH, Array, as_lanes, largest, spread, total, where
 from fastvb.kernels.layout import PRIOR_SD, UNKNOWN, slope_of
+from fastvb.kernels.scratch import new_floats
 from fastvb.kernels.streams import uniform
 from fastvb.kernels.structured.space import Space, draw_levels, reflect, to_theta
 
@@ -35,8 +36,8 @@ class Pool(NamedTuple):
 def new_pool(blocks: int, parameters: int, target: int) -> Pool:
     axis = np.zeros(parameters)
     axis[slope_of(max(target, 0))] = 1
-    values = np.empty((blocks, (parameters + 1) * WIDTH), np.float32)
-    return Pool(values, np.empty(blocks * WIDTH, np.float32), axis)
+    values = new_floats(blocks, (parameters + 1) * WIDTH)
+    return Pool(values, new_floats(1, blocks * WIDTH)[0], axis)
 
 
 @kernel

@@ -8,7 +8,8 @@ import numpy as np
 from fastvb.kernels.compiling import routine
 from fastvb.kernels.elementary import exp_negative, log
 from fastvb.kernels.lanes import Array, as_lanes, largest, spread, total
-from fastvb.kernels.layout import UNKNOWN, Drawn, Sequences, as_index, new_lanes
+from fastvb.kernels.layout import UNKNOWN, Drawn, Sequences, as_index
+from fastvb.kernels.scratch import new_lanes
 from fastvb.kernels.structured.recursions import new_filter, predict_choices, run_filter
 from fastvb.kernels.terms import Track, begin
 

@@ -16,7 +16,8 @@ from fastvb.kernels.compiling import kernel, routine
 from fastvb.kernels.direction import is_slope
 from fastvb.kernels.elementary import exp, log, log_sum
 from fastvb.kernels.lanes import Array, Lanes, spread, total, where
-from fastvb.kernels.layout import DRIFT, INITIAL, PRECISION, PRIOR_MEAN, PRIOR_SD, SLOPES, new_lanes
+from fastvb.kernels.layout import DRIFT, INITIAL, PRECISION, PRIOR_MEAN, PRIOR_SD, SLOPES
+from fastvb.kernels.scratch import new_lanes
 from fastvb.kernels.streams import normal_lanes, uniform_lanes
 from fastvb.kernels.structured.pool import IMPOSSIBLE
 from fastvb.kernels.structured.space import Space, log_prior, reflect

@@ -18,9 +18,9 @@ from fastvb.kernels.layout import (
     Options,
     Outputs,
     choice_count,
-    new_lanes,
     slope_of,
 )
+from fastvb.kernels.scratch import new_lanes
 from fastvb.kernels.terms import Track, at_state, begin
 
 PATHS_PER_SET = 4

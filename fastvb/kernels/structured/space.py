@@ -133,7 +133,7 @@ def _exp_less_one(t: Lanes) -> Lanes:
 
 @kernel
 def log_prior(space: Space, point: Array, gradient: Array) -> Lanes:
-    """The log density at a point, any level integrated out. Overwrites `gradient` with its gradient."""
+    """The log density at a point, with any level integrated out. Overwrites `gradient`."""
     prior, density, previous = space.prior, spread(space.log_normaliser), spread(0)
     for row in range(len(prior)):
         gradient[row] = spread(0)

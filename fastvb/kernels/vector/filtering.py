@@ -21,8 +21,8 @@ from fastvb.kernels.layout import (
     as_index,
     choice_count,
     intercept_of,
-    new_lanes,
 )
+from fastvb.kernels.scratch import new_lanes
 from fastvb.kernels.terms import SOURCE, Track, at_trial, begin, loaded_choice, term_value
 from fastvb.kernels.vector.matrices import clear, factorise, lower, mirror, new_matrices
 from fastvb.kernels.vector.tilting import BELIEF, CURVATURE, FACTOR, ROWS, tilt

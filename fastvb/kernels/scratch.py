@@ -1,0 +1,29 @@
+"""One sequence's scratch space."""
+
+import numpy as np
+
+from fastvb.kernels.compiling import routine
+from fastvb.kernels.lanes import WIDTH, Array, as_lanes
+
+_LINE = 16  # float32 values in a cache line
+
+
+@routine
+def new_floats(rows: int, columns: int) -> Array:
+    """Uninitialised float32, from the start of a cache line: a vector across two loads twice."""
+    space = np.empty(rows * columns + _LINE, np.float32)
+    start = -np.int64(space.ctypes.data) // 4 % _LINE
+    return space[start : start + rows * columns].reshape(rows, columns)
+
+
+@routine
+def new_zeros(rows: int, columns: int) -> Array:
+    zeros = new_floats(rows, columns)
+    zeros.fill(0)
+    return zeros
+
+
+@routine
+def new_lanes(rows: int, columns: int) -> Array:
+    """Uninitialised Lanes (rows, columns)."""
+    return as_lanes(new_floats(rows, columns * WIDTH))
