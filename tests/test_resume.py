@@ -224,3 +224,17 @@ def test_commands_killed_at_random_end_with_the_undisturbed_file(tmp_path, outpu
         assert not output.exists()
     assert "Continuing an interrupted run" in start_command(*words, "-o", output).communicate()[1]
     assert output.read_bytes() == whole.read_bytes()
+
+
+def test_fresh_and_cached_kernels_give_the_same_bits(tmp_path):
+    """Or a run that had to compile would differ from its own continuation."""
+    script = (
+        "import fastvb; fits = fastvb.fit([0, 1, 2, 2, 1, 2] * 30, method='meanfield');"
+        "print(fits.arrays['probability/mean'].tobytes().hex())"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    fresh, cached = (
+        subprocess.check_output([sys.executable, "-c", script], env=environment) for _ in range(2)
+    )
+    assert list(tmp_path.rglob("*.nbc"))
+    assert fresh == cached
