@@ -119,7 +119,7 @@ def advance(
     now, trial, before = chains.now, chains.trial, spread(0)
     # A step of its own for each chain, now and then a short one, frees those in narrow places.
     u = uniform_lanes(stream)
-    size = step * min(0.1 + 4 * u, 0.75 + 0.5 * u)
+    size = step * min(0.1 + 8 * u, 0.75 + 0.5 * u)
     _replace(trial, now, spread(1))
     for i in range(len(space.free)):
         chains.scratch[_MOMENTUM, i] = momentum = normal_lanes(stream)

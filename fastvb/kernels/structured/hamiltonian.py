@@ -35,7 +35,7 @@ from fastvb.kernels.structured.group import Group, open_group
 from fastvb.kernels.structured.pool import Pool, Sample, align, new_pool, resample
 from fastvb.kernels.structured.space import Space, new_space
 
-_ACCEPTANCE = 0.75
+_ACCEPTANCE = 0.7
 _MOST_LEAPS = 24
 _LEAST_SETTLING, _MOST_WARM_UP = 7, 150  # trajectories
 _DURATION = 1.4  # of a trajectory, in the widest parameter's sd: nearly a quarter of an orbit
