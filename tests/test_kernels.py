@@ -196,6 +196,29 @@ def test_the_filters_gradient_is_that_of_the_exact_likelihood(ending):
 
 
 @numba.njit
+def _odds(values, moments, steepness, out):
+    theta, results = as_lanes(values), as_lanes(out)
+    nodes = filtering.nodes_ahead(theta, as_lanes(moments), spread(steepness))
+    filtering.add_odds(theta, np.int64(1), np.int64(0), nodes, results[0], results[0])
+    for i in range(2 * nodes.half + 1):
+        results[1, i] = nodes.mean + filtering.node_offset(nodes, i)
+    return 2 * nodes.half + 1
+
+
+@pytest.mark.parametrize("slope", [0.3, -2.0, 4.5, -7.0, 25.0, -55.0, 1e4])
+@pytest.mark.parametrize("third", [0.0, 1.2])
+def test_the_odds_series_holds_however_steep_the_line(slope, third):
+    values = np.repeat([1e6, 0, 1, 0, 0, 0, slope, 0.5], WIDTH).astype(np.float32)
+    moments = np.concatenate([np.linspace(-12, 12, WIDTH), np.repeat([1, third], WIDTH)])
+    out = np.zeros((2, 33 * WIDTH), np.float32)
+    count = _odds(values, moments.astype(np.float32), abs(slope), out)
+    odds, states = out[:, : count * WIDTH].astype(float)
+    resolved = (np.abs(states) > 0.15) | (abs(slope) < 60)  # steeper lines are flattened
+    exact = special.expit(-slope * states - 0.5)
+    close((1 / (1 + odds))[resolved], exact[resolved], atol=0.01)
+
+
+@numba.njit
 def _summarise(draws, tails, out):
     intervals.summarise(as_lanes(draws), tails, len(draws) == 0, len(draws) == 0, out)
 

@@ -82,8 +82,13 @@ def test_an_hpd_holds_its_share_and_is_narrower():
         walk(precision=Gamma(3, 1), choice_correlation=[0.8, -0.6, 0]),
         walk(slope=Normal([1, 0.5, 0], [0, 1, 0]), intercept=Normal(0.2, [1, 0, 0])),
         walk(2, precision=Gamma(3, 1), slope=Normal(0.3, 1), initial=Normal(1, 0.5)),
+        Model(
+            precision=Gamma(3, 1),
+            slope=Normal([1, 0, -0.5], [0.5, 1, 0.8]),
+            intercept=Normal([0, 0.5, -1], [1, 0.5, 1.5]),
+        ),
     ],
-    ids=["correlated", "some fixed", "unequal modes"],
+    ids=["correlated", "some fixed", "unequal modes", "no reference"],
 )
 def test_learned_parameters_have_the_exact_posterior(model, route):
     choices = np.minimum(MIXED, model.choices - 1)
@@ -100,6 +105,15 @@ def test_learned_parameters_have_the_exact_posterior(model, route):
     close(found("sd"), sd, rtol=0.1, atol=1e-6)
     error = np.hypot(exact.error, fit.log_evidence_error)
     assert fit.log_evidence == pytest.approx(exact.log_evidence[-1], abs=4 * error)
+
+
+def test_the_scale_ridge_is_followed_out_of_its_funnel(route):
+    """One choice nearly throughout fixes only slope × step, and the default prior spans both."""
+    model, choices = Model(choices=3), [0, 2, 0] + [2] * 9 + [0] + [2] * 100
+    exact, fit = evidence.weigh(model, choices, 3000), fastvb.fit(choices, model, effort=8)[0]
+    mean, sd = grid.mean_and_sd(np.exp(exact.points[:, 0]), exact.weights)
+    assert abs(fit.precision.mean - mean) < NUTS_LIMITS["precision"] * sd
+    assert fit.log_evidence == pytest.approx(exact.log_evidence[-1], abs=0.3)
 
 
 def test_retention_and_drift_agree_with_quadrature(route):

@@ -21,6 +21,7 @@ from fastvb.kernels.scratch import new_lanes
 from fastvb.kernels.streams import normal_lanes, uniform, uniform_lanes
 from fastvb.kernels.structured.group import Group, log_likelihood_and_gradient
 from fastvb.kernels.structured.pool import IMPOSSIBLE
+from fastvb.kernels.structured.proposal import Proposals, slide
 from fastvb.kernels.structured.space import Space, log_prior, reflect, to_theta
 
 # Rows of `Chains.now` and `.trial`. The gradients are with respect to the point; their last
@@ -159,6 +160,21 @@ def try_mirror(group: Group, space: Space, chains: Chains, stream: Array, iterat
         evaluate(group, space, trial, chains.scratch)
     u = uniform_lanes(stream)
     _replace(now, trial, trial[POSTERIOR, -1] - now[POSTERIOR, -1] - log(u / (1 - u)))
+
+
+@kernel
+def try_scale(
+    group: Group, space: Space, proposals: Proposals, chains: Chains, stream: Array
+) -> None:
+    """Propose a slide along the scale ridge. Trajectories stick where it narrows to a funnel."""
+    if not proposals.slide:
+        return
+    now, trial, log_scale = chains.now, chains.trial, proposals.slide * normal_lanes(stream)
+    slide(space, now[POINT], log_scale, trial[POINT])
+    trial[POINT, -1] = now[POINT, -1]
+    evaluate(group, space, trial, chains.scratch)
+    gain = trial[POSTERIOR, -1] - now[POSTERIOR, -1] + proposals.stretched * log_scale
+    _replace(now, trial, gain - log(uniform_lanes(stream)))
 
 
 @kernel

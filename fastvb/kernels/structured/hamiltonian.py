@@ -30,9 +30,11 @@ from fastvb.kernels.structured.chains import (
     new_chains,
     recall_stragglers,
     try_mirror,
+    try_scale,
 )
 from fastvb.kernels.structured.group import Group, open_group
 from fastvb.kernels.structured.pool import Pool, Sample, align, new_pool, resample
+from fastvb.kernels.structured.proposal import Proposals
 from fastvb.kernels.structured.space import Space, new_space
 
 _ACCEPTANCE = 0.7
@@ -68,7 +70,7 @@ def _widest(space: Space, chains: Chains) -> float:
 
 @kernel
 def _warm_up(
-    group: Group, space: Space, chains: Chains, pool: Pool, stream: Array
+    group: Group, space: Space, proposals: Proposals, chains: Chains, pool: Pool, stream: Array
 ) -> tuple[float, int, int]:
     """Climb until the density stops rising, then settle. Returns the step, leaps and work done."""
     size = len(space.free)
@@ -92,8 +94,12 @@ def _warm_up(
         leaps = min(int(_DURATION * reach / step) + 1, _MOST_LEAPS if calm > 2 else 6)
         accepted = advance(group, space, chains, stream, step, leaps, calm == 0)
         try_mirror(group, space, chains, stream, iteration)
+        try_scale(group, space, proposals, chains, stream)
         step *= math.exp((accepted - _ACCEPTANCE) * (1.5 if calm < 4 else 0.8))
-        density, work = total(chains.now[POSTERIOR, -1]) / WIDTH, work + leaps
+        density, work = (
+            total(chains.now[POSTERIOR, -1]) / WIDTH,
+            work + leaps + (proposals.slide > 0),
+        )
         calm = 0 if density > best + 0.5 + 0.4 * math.sqrt(size) else calm + 1
         best = density if calm == 0 else best
         if calm >= settling:
@@ -131,15 +137,17 @@ def sample_by_chains(
 
     proposal.draw(space, proposals, 0, stream, chains.now[POINT])
     evaluate(group, space, chains.now, chains.scratch)
-    step, leaps, work = _warm_up(group, space, chains, pool, stream)
+    step, leaps, work = _warm_up(group, space, proposals, chains, pool, stream)
 
     blocks, effective = 0, 0.0
     while blocks < most and effective < wanted:
         for _ in range(min(max(blocks // 8, fewest - blocks, 1), most - blocks)):
             advance(group, space, chains, stream, step, leaps, False)
             try_mirror(group, space, chains, stream, blocks)
+            try_scale(group, space, proposals, chains, stream)
             _record(space, chains, pool, blocks)
-            logs[0, blocks], blocks, work = chains.now[LIKELIHOOD, -1], blocks + 1, work + leaps
+            logs[0, blocks], blocks = chains.now[LIKELIHOOD, -1], blocks + 1
+            work += leaps + (proposals.slide > 0)
         align(space, pool, blocks, chains.scratch[0])
         effective = _effective_draws(space, pool, blocks)
     resample(space, pool, blocks, target, stream, out.thetas[index])

@@ -102,7 +102,7 @@ def bend(space: Space, point: Array) -> Lanes:
 
 
 @kernel
-def _slide(space: Space, point: Array, log_scale: Lanes, out: Array) -> None:
+def slide(space: Space, point: Array, log_scale: Lanes, out: Array) -> None:
     """Scale the slopes, and the step and drift against them: the likelihood barely changes."""
     scale = exp(log_scale)
     for row in range(len(space.prior)):
@@ -123,7 +123,7 @@ def log_density(space: Space, proposals: Proposals, turn: int, point: Array) -> 
     for slid in range(2 if proposals.slide else 1):
         moved = proposals.scratch[_SPARE] if slid else point
         if slid:
-            _slide(space, point, spread(proposals.slide), moved)
+            slide(space, point, spread(proposals.slide), moved)
         constant = centre[-1]
         if proposals.slide:
             constant += (
@@ -183,7 +183,7 @@ def draw(space: Space, proposals: Proposals, turn: int, stream: Array, point: Ar
         else:
             z[i] = stretch * normal_lanes(stream)
         point[rows[i]] = expected + factor[i, i] * z[i]
-    _slide(space, point, where(uniform_lanes(stream) < _SLID, -proposals.slide, 0), point)
+    slide(space, point, where(uniform_lanes(stream) < _SLID, -proposals.slide, 0), point)
     return folded_prior(space, proposals, point, stream)
 
 
