@@ -12,6 +12,7 @@ from accuracy import LEARNED, recovery
 from contest import SEED, Suite
 from measuring import best, command, isolated, own_megabytes, pinned
 from records import Record
+from richer_cases import CASES
 
 import fastvb
 from fastvb import Model
@@ -23,7 +24,7 @@ FAMILIES = {
     "paper": Model.paper,
     "learned retention and drift": lambda choices: Model(choices=choices, **LEARNED),
     "all fixed": lambda n: Model(precision=9.0, slope=np.linspace(-1, 1, n), intercept=0.0),
-}
+} | {name: lambda _, model=case.model: model for name, case in CASES.items()}
 
 
 class Shape(NamedTuple):
@@ -41,7 +42,11 @@ USUAL, LONG, WIDE = Shape(700, 170), Shape(15, 17_000), Shape(50, 170, 9)
 SHAPES = [
     *(USUAL, LONG, WIDE, Shape(700, 170, 2), Shape(4, 170, 32)),
     *(Shape(1, 170), Shape(100_000, 10), Shape(1, 100_000), Shape(150, (11, 7000))),
-    *(Shape(300, 170, 3, family) for family in list(FAMILIES)[1:]),
+    *(Shape(300, 170, 3, family) for family in list(FAMILIES)[1:4]),
+]
+RICHER = [
+    Shape(max(case.sessions // 10, 8), 170, case.model.choices, name)
+    for name, case in CASES.items()
 ]
 # The most that a trial's cost may grow from the usual shape's.
 GROWTH = {"170 to 17,000 trials": (LONG, 2.5), "3 to 9 choices": (WIDE, 10)}
@@ -72,9 +77,8 @@ def _fit(shape: Shape, method: str, quick: bool) -> Record:
     """In memory, from Python."""
     model, ends = FAMILIES[shape.family](shape.choices), np.resize(shape.trials, 2)
     lengths = np.random.default_rng(SEED).permutation(np.geomspace(*ends, shape.sessions).round())
-    data = fastvb.simulate(
-        model, trials=lengths.astype(int), seed=SEED, missed=0.03, progress=False
-    )
+    design = {"trials": lengths.astype(int), "correct": None if model.is_plain else 0}
+    data = fastvb.simulate(model, seed=SEED, missed=0.03, progress=False, **design)
     fit = partial(fastvb.fit, data, model, method=method, threads=1, progress=False)
     details, fits = _warm(fit, quick), fit()
     seconds = details.pop("seconds")
@@ -87,7 +91,7 @@ def _fit(shape: Shape, method: str, quick: bool) -> Record:
 
 def _fits(suite: Suite, method: str) -> Iterator[Record]:
     costs = {}
-    for shape in SHAPES[:3] if suite.quick else SHAPES:
+    for shape in SHAPES[:3] if suite.quick else SHAPES + RICHER * (method == "structured"):
         sized = shape._replace(sessions=suite.sized(shape.sessions))
         yield (record := isolated(_fit, sized, method, suite.quick))
         costs[shape] = record.details["µs a trial"]

@@ -8,6 +8,7 @@ from typing import Any
 
 from accuracy import walk
 from contest import SEED, Contest, Suite
+from limit import softmax_limit
 from measuring import REPEATS, command, isolated, pinned
 from peers.estimates import median_seconds
 from records import Record
@@ -16,8 +17,8 @@ import fastvb
 
 METHODS = "structured", "meanfield"
 # By trials: the sessions for NUTS, those for fastvb, and how many times faster it must be.
-AGAINST_NUTS = {30: (40, 5000, 100), 200: (20, 1000, 200), 2000: (3, 60, 500)}
-SESSIONS = {"structured": 1000, "meanfield": 8000}
+AGAINST_NUTS = {30: (40, 10_000, 100), 200: (40, 3000, 200), 2000: (3, 200, 500)}
+SESSIONS = {"structured": 3000, "meanfield": 30_000}
 
 
 def _with_ratio(name: str, slow: Record | None, fast: Record | None, target: float) -> list[Record]:
@@ -63,6 +64,7 @@ def measure(suite: Suite) -> Iterator[Record]:
         pair = contest.enter("NumPyro NUTS", draws=500), contest.enter("fastvb structured", many)
         yield from _with_ratio(f"structured against NUTS, {trials:,} trials", *pair, target)
 
+    yield from isolated(softmax_limit, suite.sized(500, 20))
     contest = Contest(suite, 3, 200, 200)
     peer = contest.enter("JAX EM", 1200, iterations=300)
     ours = contest.enter("fastvb meanfield", SESSIONS["meanfield"])

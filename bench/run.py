@@ -18,8 +18,8 @@ from pathlib import Path
 
 from records import Results, machine
 
-# The oracles and the measures of accuracy are the tests'. Spawned processes inherit this path.
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+# For the oracles, the measures of accuracy and the richer cases. Spawned processes inherit these.
+sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("tests", "scripts")]
 
 SECTIONS = {"headline": "headline", "peers": "frontier", "breadth": "breadth", "large": "large"}
 QUICK_SCALE = 0.15

@@ -127,5 +127,6 @@ def test_refusals_come_before_any_output(data, table, tmp_path):
     refused(DataError, "needs its day", columns={"day": ["Mon"] * 23 + [""]})
     wide = Model(choices=16, states="per_choice")
     refused(DataError, "GB on one thread", np.zeros(100_000, int), wide)
+    refused(DataError, "GB on one thread", np.zeros(100_000, int), Model(), effort=100)
     with pytest.raises(ModelError, match="'rt' is not a covariate"):
         fastvb.simulate(RICH, trials=2, columns={"rt": [1, 1]})

@@ -109,11 +109,11 @@ def test_learned_parameters_have_the_exact_posterior(model, route):
 
 def test_the_scale_ridge_is_followed_out_of_its_funnel(route):
     """One choice nearly throughout fixes only slope × step, and the default prior spans both."""
-    model, choices = Model(choices=3), [0, 2, 0] + [2] * 9 + [0] + [2] * 100
-    exact, fit = evidence.weigh(model, choices, 3000), fastvb.fit(choices, model, effort=8)[0]
+    model, choices = Model(choices=3), [0, 2, 0] + [2] * 10 + [0] + [2] * 156
+    exact, fits = evidence.weigh(model, choices, 3000), fastvb.fit([choices] * 12, model)
     mean, sd = grid.mean_and_sd(np.exp(exact.points[:, 0]), exact.weights)
-    assert abs(fit.precision.mean - mean) < NUTS_LIMITS["precision"] * sd
-    assert fit.log_evidence == pytest.approx(exact.log_evidence[-1], abs=0.3)
+    assert np.abs(fits.precision.mean - mean).mean() < NUTS_LIMITS["precision"] * sd
+    assert fits.log_evidence.mean() == pytest.approx(exact.log_evidence[-1], abs=0.2)
 
 
 def test_retention_and_drift_agree_with_quadrature(route):

@@ -32,7 +32,7 @@ def forecast(fits: Fitted, trials: int, sequences: Sequences, columns: Any) -> F
     """A trial to come is a missed trial: it advances the state and observes nothing."""
     trials, index = whole_number("trials", trials, 1, MAX_TRIALS), chosen(fits, sequences)
     offsets = fits.offsets + trials * np.arange(len(fits) + 1)
-    check_memory(fits.model, np.diff(offsets))
+    check_memory(fits.model, fits.settings, np.diff(offsets))
     future, parts, done = _future_columns(fits.model, len(index), trials, columns), [], 0
     for run in runs(index, offsets, BLOCK_TRIALS // 10):
         here = slice(done, done := done + (run.stop - run.start) * trials)

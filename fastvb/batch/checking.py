@@ -16,7 +16,7 @@ def checked_source(source: Source, model: Model, settings: Settings) -> Source:
         return source
     check_method(model, settings)
     source = source.for_model(model)
-    check_memory(model, np.diff(source.offsets))
+    check_memory(model, settings, np.diff(source.offsets))
     for run in runs(np.arange(len(source)), source.offsets):
         gather_columns(source.piece(run.start, run.stop), model, run.start)
     return source

@@ -8,8 +8,8 @@ from fastvb.model import Model
 from fastvb.settings import Settings
 from fastvb.structure import structure_of
 
-MAX_SEQUENCE_BYTES = 2 * 10**9
-_LANE_BYTES, _PATHS = 64, 32  # one number in every lane; roughly the paths that a lane keeps
+MAX_SEQUENCE_BYTES = 8 * 10**9
+_LANE_BYTES, _PATHS = 128, 34  # one number in every lane; the most paths in a lane, at effort 1
 
 
 def check_method(model: Model, settings: Settings) -> None:
@@ -17,15 +17,17 @@ def check_method(model: Model, settings: Settings) -> None:
         settings.need_structured("A model with several states, days, covariates or signals")
 
 
-def check_memory(model: Model, lengths: NDArray[np.int64]) -> None:
-    """A vector's filter keeps a covariance for every trial of the sequence in hand."""
-    if model.states == "scalar":
+def check_memory(model: Model, settings: Settings, lengths: NDArray[np.int64]) -> None:
+    """The structured method keeps the paths and the filter's moments of the sequence in hand."""
+    if settings.method != "structured":
         return
-    states, longest = len(structure_of(model).states), int(lengths.argmax())
-    a_trial = _LANE_BYTES * states * (states + 1 + _PATHS)
-    if lengths[longest] * a_trial > MAX_SEQUENCE_BYTES:
+    built, longest = structure_of(model), int(lengths.argmax())
+    states, rivals = len(built.states), (built.choices - 1) * (model.states != "scalar")
+    moments = 2 * states * (states + 1) + rivals * (2 * states + 1)
+    a_trial = int(_LANE_BYTES * (moments + _PATHS * settings.effort * states))
+    if (needed := int(lengths[longest]) * a_trial) > MAX_SEQUENCE_BYTES:
         raise DataError(
-            f"Sequence {longest} has {lengths[longest]:,} trials, which with {states} states need "
-            f"about {lengths[longest] * a_trial / 1e9:.1f} GB on one thread. The limit is "
-            f"{MAX_SEQUENCE_BYTES // a_trial:,} trials: split it, or use fewer states."
+            f"Sequence {longest} has {lengths[longest]:,} trials, which need up to "
+            f"{needed / 1e9:.1f} GB on one thread. With this model and effort the limit is "
+            f"{MAX_SEQUENCE_BYTES // a_trial:,} trials: split it, or lower the states or effort."
         )

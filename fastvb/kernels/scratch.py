@@ -27,3 +27,9 @@ def new_zeros(rows: int, columns: int) -> Array:
 def new_lanes(rows: int, columns: int) -> Array:
     """Uninitialised Lanes (rows, columns)."""
     return as_lanes(new_floats(rows, columns * WIDTH))
+
+
+@routine
+def new_matrices(count: int, rows: int, columns: int) -> Array:
+    """Uninitialised Lanes (count, rows, columns)."""
+    return as_lanes(new_floats(count * rows, columns * WIDTH).reshape(count, rows, columns * WIDTH))

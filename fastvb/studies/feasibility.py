@@ -1,6 +1,6 @@
 """Whether a cell's models can be fitted to the data that its other models generate."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from fastvb.settings import Settings
 from fastvb.studies.design import Cell
 
 
-def check_cell(cell: Cell, methods: Iterable[Settings], lengths: NDArray[np.int64]) -> None:
+def check_cell(cell: Cell, methods: Collection[Settings], lengths: NDArray[np.int64]) -> None:
     rivals = cell.candidates.values()
     pairs = [cell.models, *((one.truth, other.fitted) for one in rivals for other in rivals)]
     for truth, fitted in pairs:
@@ -21,7 +21,8 @@ def check_cell(cell: Cell, methods: Iterable[Settings], lengths: NDArray[np.int6
             check_method(fitted, settings)
         _check_columns(truth, fitted)
         try:
-            check_memory(fitted, lengths)
+            for settings in methods:
+                check_memory(fitted, settings, lengths)
             for model in truth, fitted:
                 check_correct(model, cell.correct is not None)
         except DataError as error:  # a study's data are made by its keys

@@ -22,9 +22,9 @@ from fastvb.kernels.layout import (
     choice_count,
     intercept_of,
 )
-from fastvb.kernels.scratch import new_lanes
+from fastvb.kernels.scratch import new_lanes, new_matrices
 from fastvb.kernels.terms import SOURCE, Track, at_trial, begin, loaded_choice, term_value
-from fastvb.kernels.vector.matrices import clear, factorise, lower, mirror, new_matrices
+from fastvb.kernels.vector.matrices import clear, factorise, lower, mirror
 from fastvb.kernels.vector.tilting import BELIEF, CURVATURE, FACTOR, ROWS, tilt
 from fastvb.kernels.vector.transition import (
     Transition,

@@ -2,23 +2,11 @@
 
 import math
 
-import numpy as np
-
-from fastvb.kernels.compiling import equation, kernel, routine
-from fastvb.kernels.lanes import WIDTH, Array, Lanes, as_lanes, spread
+from fastvb.kernels.compiling import equation, kernel
+from fastvb.kernels.lanes import Array, Lanes, spread
 
 Pair = tuple[int, int]
 Tile = tuple[Lanes, Lanes, Lanes, Lanes]
-_LINE = 16  # float32 values in a cache line
-
-
-@routine
-def new_matrices(count: int, rows: int, columns: int) -> Array:
-    """Uninitialised Lanes (count, rows, columns), aligned so that no load spans two cache lines."""
-    length = count * rows * columns * WIDTH
-    values = np.empty(length + _LINE, np.float32)
-    start = -np.int64(values.ctypes.data >> 2) % _LINE
-    return as_lanes(values[start : start + length].reshape(count, rows, columns * WIDTH))
 
 
 @kernel
