@@ -12,11 +12,11 @@ from fastvb.settings import Settings
 
 def checked_source(source: Source, model: Model, settings: Settings) -> Source:
     """The source with the model's columns in its pieces, each of their values checked."""
+    check_method(model, settings)
+    check_memory(model, settings, np.diff(source.offsets))
     if model.is_plain:
         return source
-    check_method(model, settings)
     source = source.for_model(model)
-    check_memory(model, settings, np.diff(source.offsets))
     for run in runs(np.arange(len(source)), source.offsets):
         gather_columns(source.piece(run.start, run.stop), model, run.start)
     return source

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from fastvb.kernels.compiling import equation, kernel
 from fastvb.kernels.lanes import Array, Lanes, spread
 

@@ -10,6 +10,7 @@ from fastvb.kernels.compiling import equation, kernel, routine
 from fastvb.kernels.dynamics import STEP_ROW, ZERO, entry_of, unit_step_sd
 from fastvb.kernels.lanes import Array, Lanes, spread
 from fastvb.kernels.layout import PRECISION
+from fastvb.kernels.scratch import new_matrices
 from fastvb.kernels.vector.matrices import Pair, multiply, pair, store, tile
 
 
