@@ -84,7 +84,9 @@ def test_chains_find_the_population_from_wrong_sites_and_a_wrong_start():
     real = Gaussians(random.normal(0.5, 0.8, (12, 3)), factors @ factors.mT + 0.05 * np.eye(3))
     exact = population.posterior(real, 1024)
     mean, sd = random.normal(-1, 0.2, (64, 3)), random.uniform(0.1, 0.3, (64, 3))
-    start = correction.Population(mean, sd, np.full(64, 1 / 64), 0.0, 64.0, False)
+    start = correction.Population(
+        mean, sd, np.full(64, 1 / 64), 0.0, 64.0, False, np.zeros((12, 64))
+    )
     precision = 0.6 * np.linalg.inv(real.covariance)
     shift = (precision @ (real.mean + 0.2)[..., None])[..., 0]
     found = chains.sampled(start, shift, precision, lambda u: log_density(real, u), random, 1)

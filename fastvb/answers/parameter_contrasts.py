@@ -49,10 +49,10 @@ def parameter_estimates(
     names, offset, weights = _quantities(model, pooling.space)
     values = np.full((level.max() + 1, subjects.max() + 1, len(names)), np.nan)
     pull = np.empty((len(values), *weights.shape))
-    for number, (found, cavities, _) in enumerate(pooling.learned):
-        groups = pooling.populations.members(number)
+    for number, learned in enumerate(pooling.learned):
+        found, groups = learned.posterior, pooling.populations.members(number)
         seen = ~pooling.cohort.empty[groups]
-        first, without = pooling.cohort.groups.first[groups[seen]], cavities.mean[seen]
+        first, without = pooling.cohort.groups.first[groups[seen]], learned.without_each()[seen]
         mean, covariance = moments(found.mean.T[None], found.weight[None])
         jackknife = mean + (len(without) - 1) * (without.mean(axis=0) - without)
         values[level[first], subjects[first]] = offset + jackknife @ weights.T

@@ -17,6 +17,7 @@ from fastvb.kernels.lanes import WIDTH, Array
 
 LogLikelihood = Callable[[Floats], Floats]  # from points (subjects, D, M) to (subjects, M)
 _FIRST_STEPS, _DOUBLINGS, _KEPT_STEPS = 256, 3, 32
+_RECORDS = 64  # evenly spaced steps, of which all but the first quarter are the result
 _ENOUGH, _FEWEST = 160, 64  # effective draws: to stop at, and to be sound
 _STRIDES = np.array([0.1, 0.2, 0.3, 0.45, 0.6, 1.0])  # of the gap between two earlier draws
 
@@ -42,14 +43,20 @@ def sampled(
     The sites are given in natural form, and `more` multiplies the effort.
     """
     site = shift.T[..., None].astype(np.float32), precision.T[..., None].astype(np.float32)
-    places = np.hstack([start.mean, scores_of(start.sd)])
-    size = places.shape[1]
-    history = np.empty((_KEPT_STEPS + (more * _FIRST_STEPS << _DOUBLINGS), WIDTH, size))
-    history[:_KEPT_STEPS] = random.choice(places, (_KEPT_STEPS, WIDTH), p=start.weight)
+    first = np.hstack([start.mean, scores_of(start.sd)])
+    size = first.shape[1]
+    most = more * _FIRST_STEPS << _DOUBLINGS
+    history = np.empty((_KEPT_STEPS + most, WIDTH, size))
+    history[:_KEPT_STEPS] = random.choice(first, (_KEPT_STEPS, WIDTH), p=start.weight)
     frame = _frame(history[0].T, *site)
     scores = np.zeros_like(frame.centre)
     fit, goal = _residuals(frame, scores, log_likelihood), more * _FIRST_STEPS
-    for step in range(1, len(history) - _KEPT_STEPS + 1):
+    places, residuals = [], []
+
+    def log_site(points: Floats) -> Floats:
+        return (points * (shift[..., None] - precision @ points / 2)).sum(axis=1)
+
+    for step in range(1, most + 1):
         now = _KEPT_STEPS + step - 1
         # The subjects: a move that leaves N(0, I) alone, so that only the residual judges it.
         turn = random.uniform(0, np.pi / 2, fit.shape).astype(np.float32)
@@ -65,14 +72,18 @@ def sampled(
         taken = gain > -random.standard_exponential(WIDTH)
         frame = _Frame(*(np.where(taken, *each) for each in zip(moved, frame, strict=True)))
         fit, history[now] = np.where(taken, found, fit), frame.place.T
+        if step % (goal // _RECORDS) == 0:
+            places.append(frame.place.T)
+            residuals.append((fit - _residuals(frame, scores, log_site)).astype(np.float32))
         if step == goal:
             kept = history[now + 1 - step * 3 // 4 : now + 1]
-            if (effective := _effective_draws(kept)) >= more * _ENOUGH:
+            if (effective := _effective_draws(kept)) >= more * _ENOUGH or step == most:
                 break
-            goal *= 2
-    mean, sd = np.hsplit(kept[:: len(kept) // _KEPT_STEPS].reshape(-1, size), 2)
-    weight = np.full(len(mean), 1 / len(mean))
-    return Population(mean, sd_of(sd), weight, start.log_evidence, effective, effective >= _FEWEST)
+            goal, places, residuals = 2 * goal, places[1::2], residuals[1::2]
+    mean, sd = np.hsplit(np.vstack(places[_RECORDS // 4 :]), 2)
+    weight, each = np.full(len(mean), 1 / len(mean)), np.hstack(residuals[_RECORDS // 4 :])
+    sound = effective >= _FEWEST
+    return Population(mean, sd_of(sd), weight, start.log_evidence, effective, sound, each)
 
 
 def _frame(place: Floats, shift: Array, precision: Array) -> _Frame:

@@ -9,6 +9,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtr
 
 from fastvb.cohorts.gaussians import (
     Floats,
@@ -21,6 +22,7 @@ from fastvb.cohorts.gaussians import (
     weights_of,
 )
 from fastvb.cohorts.population import evaluate, mean_given
+from fastvb.kernels.lanes import Array
 
 _REACH = 1.2  # of the proposal for the means, over their posterior under the sites
 # In the same units. The banks thin out there, and their noise, which adds up over the subjects,
@@ -29,6 +31,9 @@ _EDGE, _FEW_SUBJECTS = 4.0, 15
 _SMOOTHING = 0.25  # the least sd that a bank resolves, as a share of the mean's uncertainty
 _FEWEST, _ENOUGH, _MOST_ROUNDS = 30, 0.15, 3  # effective draws: a number, and a share
 _MOST_CHANGE = 1.4  # the sd of the log correction; beyond it, the posterior outruns the banks
+# A tail goes on past the edge if the outermost shell has this many times a normal's mass there.
+_RIM, _MOST_AT_RIM, _NEGLIGIBLE = 0.75, 3.0, 0.004
+_WIDER = 1.45  # multiplies the edge and the most change, for wide banks
 _ROWS = 64  # draws in a matrix product: few enough that BLAS stays on this thread
 
 
@@ -47,6 +52,7 @@ class Population(NamedTuple):
     log_evidence: float
     effective_draws: float
     sound: bool
+    residuals: Array  # (subjects, H): the log of each one's likelihood over its site's
 
     def predictive(self) -> Gaussians:
         """Of one new subject's parameters."""
@@ -54,10 +60,13 @@ class Population(NamedTuple):
         return Gaussians(centre, spread + np.diag(self.weight @ self.sd**2))
 
 
-def corrected(sites: Gaussians, search: Gaussians, bank: Bank, draws: int) -> Population:
+def corrected(
+    sites: Gaussians, search: Gaussians, bank: Bank, draws: int, wide: bool
+) -> Population:
     """Adaptive importance sampling of the sds' normal scores, then the means' given them."""
     count, size = sites.mean.shape
-    edge = _EDGE + min(1, _FEW_SUBJECTS / count)
+    reach = _WIDER if wide else 1.0
+    edge = reach * _EDGE + min(1, _FEW_SUBJECTS / count)
     covariance = np.eye(2 * size)[None] * _REACH**2
     covariance[:, :size, :size] = search.covariance
     proposal = Gaussians(np.hstack([search.mean, np.zeros((1, size))]), covariance)
@@ -69,20 +78,31 @@ def corrected(sites: Gaussians, search: Gaussians, bank: Bank, draws: int) -> Po
         logs -= log_proposal + ((steps**2).sum(axis=1) + size * math.log(2 * math.pi)) / 2
         least = _SMOOTHING**2 * spread.diagonal(0, 1, 2)
         residuals = _log_residuals(bank, mean, np.maximum(sd**2, least))
-        logs += residuals
-        logs[(steps**2).sum(axis=1) > edge**2] = -1e30
+        logs += residuals.sum(axis=0)
+        logs[(radius := np.linalg.norm(steps, axis=1)) > edge] = -1e30
         if (effective := effective_size(weights_of(logs))) > _ENOUGH * draws:
             break
         proposal = refitted(proposal, points, logs)
     weight = weights_of(logs, _FEWEST)
-    change = math.sqrt(weight @ (residuals - weight @ residuals) ** 2)
-    sound = bool(effective > _ENOUGH * draws and change < _MOST_CHANGE)
-    return Population(mean, sd, weight, float(log_mean_exp(logs)), effective_size(weight), sound)
+    usual = chdtr(size, edge**2) - chdtr(size, (edge - _RIM) ** 2)
+    sound = bool(
+        effective > _ENOUGH * draws
+        and change_of(weight, residuals) < reach * _MOST_CHANGE
+        and weight[radius > edge - _RIM].sum() < max(_MOST_AT_RIM * usual, _NEGLIGIBLE)
+    )
+    evidence = float(log_mean_exp(logs))
+    return Population(mean, sd, weight, evidence, effective_size(weight), sound, residuals)
+
+
+def change_of(weight: Floats, residuals: Array) -> float:
+    """The sd of the log correction."""
+    logs = residuals.sum(axis=0, dtype=float)
+    return math.sqrt(weight @ (logs - weight @ logs) ** 2)
 
 
 def _log_residuals(bank: Bank, mean: Floats, variance: Floats) -> Floats:
-    """For each draw, Σ over subjects of log E[likelihood / site] under that draw × the site."""
-    origin, logs = np.median(mean, axis=0), np.zeros(len(mean))  # near it, float32 is enough
+    """(subjects, draws): log E[likelihood / site] under that draw × the site."""
+    origin, logs = np.median(mean, axis=0), []  # near it, float32 is enough
     terms = np.hstack([(mean - origin) / variance, -0.5 / variance, np.ones((len(mean), 1))])
     terms = terms.astype(np.float32).reshape(-1, _ROWS, terms.shape[1])
     for points, log_site, log_residual in zip(*bank, strict=True):
@@ -93,5 +113,5 @@ def _log_residuals(bank: Bank, mean: Floats, variance: Floats) -> Floats:
         np.exp(np.maximum(kernel, -40, out=kernel), out=kernel)  # subnormal numbers are slow
         ratios = np.exp([0 * log_residual, (log_residual - top).clip(-40)], dtype=np.float32)
         sums = (kernel @ ratios.T).reshape(-1, 2).astype(float)
-        logs += top + np.log(sums[:, 1] / sums[:, 0])
-    return logs
+        logs.append(top + np.log(sums[:, 1] / sums[:, 0]))
+    return np.array(logs)

@@ -23,6 +23,7 @@ from fastvb.cohorts.gaussians import (
     refitted,
     weights_of,
 )
+from fastvb.kernels.lanes import Array
 
 SD_SCALE = 0.5
 _ADAPTING_DRAWS, _MOST_ADAPTATIONS = 64, 30
@@ -66,12 +67,21 @@ def cavities(sites: Gaussians, found: Posterior) -> Gaussians:
     return joined(parts)
 
 
-def left_out(sites: Gaussians, mean: Floats, sd: Floats) -> Gaussians:
-    """As `cavities`, from equally weighted draws (H, D) of the population."""
-    parts, ends = [], np.vstack([mean.T, -np.ones(len(mean))])
+def left_out(
+    sites: Gaussians, mean: Floats, sd: Floats, weight: Floats, residuals: Array
+) -> Gaussians:
+    """As `cavities`, from weighted draws (H, D) of the population under the real likelihoods.
+
+    `residuals` (subjects, H) are the logs of those over the sites'. Along a curved ridge a site
+    alone would give its subject an influence that it does not have.
+    """
+    parts, ends, most = [], np.vstack([mean.T, -np.ones(len(mean))]), effective_size(weight) ** 0.5
+    log_weight, start = np.log(weight, out=np.full(len(weight), -np.inf), where=weight > 0), 0
     for block in _blocks(sites, len(sd)):
-        forms = _forms(block, sd)
-        weights = weights_of(np.einsum("ah,abjh,bh->jh", ends, forms, ends) / 2, len(sd) / 8)
+        logs = np.einsum("ah,abjh,bh->jh", ends, _forms(block, sd), ends) / 2
+        logs -= residuals[start : (start := start + len(logs))]
+        weights = np.minimum(weights_of(log_weight + logs), most * weight)  # no draw takes over
+        weights /= weights.sum(axis=1, keepdims=True)
         centre, spread = moments(mean.T[None], weights)
         parts.append(Gaussians(centre, spread + np.eye(sd.shape[1]) * (weights @ sd**2)[:, None]))
     return joined(parts)

@@ -2,7 +2,8 @@
 
 A round finds each subject's cavity (its prior given all the others), and moves its site so that
 cavity × site has the moments of cavity × likelihood. The population under the sites is then
-corrected by the real likelihoods, or sampled by chains if that correction is large.
+corrected by the real likelihoods, or sampled by chains if that correction is large or has a tail
+that it cannot follow.
 """
 
 import math
@@ -15,7 +16,7 @@ from scipy.special import ndtri
 from fastvb.cohorts import population
 from fastvb.cohorts.chains import sampled
 from fastvb.cohorts.coordinates import Coordinates
-from fastvb.cohorts.correction import Bank, Population, corrected
+from fastvb.cohorts.correction import Bank, Population, change_of, corrected
 from fastvb.cohorts.gaussians import (
     Floats,
     Gaussians,
@@ -36,6 +37,8 @@ _FLATTEST = 1e-3  # a site's least curvature, which keeps it proper under any po
 _SETTLED, _MOST_ROUNDS = 0.15, 25  # a round's change in the population, in posterior sds
 _ROUND_DRAWS, _CAVITY_DRAWS, _FINAL_DRAWS = 64, 128, 1024
 _BANK_POINTS, _BANK_SPREAD = 256, 1.5
+_WIDE_SPREAD, _MOST_WIDENED = 2.0, 150  # with more subjects, wide banks' noise adds up too far
+_SLIGHT = 0.5  # a correction's size, below which the sites tell a subject's influence best
 
 
 class Learned(NamedTuple):
@@ -44,6 +47,14 @@ class Learned(NamedTuple):
     posterior: Population
     cavities: Gaussians
     guess: Gaussians  # each subject's posterior, roughly
+    sites: Gaussians
+
+    def without_each(self) -> Floats:
+        """(subjects, D): the population's posterior mean when that subject is left out."""
+        found = self.posterior
+        if change_of(found.weight, found.residuals) < _SLIGHT:
+            return self.cavities.mean
+        return _left_out(self.sites, found).mean
 
 
 class _Natural(NamedTuple):
@@ -104,15 +115,28 @@ def learn(batch: Batch, space: Coordinates, settings: Settings, threads: int | N
     found = population.posterior(sites := site.gaussians(), _CAVITY_DRAWS * more, search)
     cavities = population.cavities(sites, found)
     guess = _Natural.of(cavities).times(site)
-    # A bank's own noise can pass for a large correction, and a larger one costs less than chains.
-    for larger in (1, 4) if settled else (1,):
-        design = _design(size, _BANK_POINTS * more * larger, _BANK_SPREAD)
-        whole = corrected(sites, found.proposal, bank(guess, design), _FINAL_DRAWS * more)
-        if whole.sound:
-            return Learned(whole, cavities, guess)
+
+    def reweighted(larger: int, wide: bool) -> Population:
+        design = _design(size, _BANK_POINTS * more * larger, _WIDE_SPREAD if wide else _BANK_SPREAD)
+        return corrected(sites, found.proposal, bank(guess, design), _FINAL_DRAWS * more, wide)
+
+    whole = reweighted(1, wide=False)
+    if settled and not whole.sound:
+        # Larger banks cost less than chains. They are less noisy, or else reach along the ridge.
+        wide = count <= _MOST_WIDENED
+        again = reweighted(4, wide)
+        # In doubt, wide banks may have raised a false mode, which would inflate the evidence.
+        doubt = wide and not again.sound
+        whole = again._replace(log_evidence=whole.log_evidence) if doubt else again
+    if whole.sound:
+        return Learned(whole, cavities, guess, sites)
     whole = sampled(whole, *site, log_likelihood, random, more)
-    cavities = population.left_out(sites, whole.mean, whole.sd)
-    return Learned(whole, cavities, _Natural.of(cavities).times(site))
+    cavities = _left_out(sites, whole)
+    return Learned(whole, cavities, _Natural.of(cavities).times(site), sites)
+
+
+def _left_out(sites: Gaussians, found: Population) -> Gaussians:
+    return population.left_out(sites, found.mean, found.sd, found.weight, found.residuals)
 
 
 def _inverted(vector: Floats, matrix: Floats) -> tuple[Floats, Floats]:
