@@ -9,6 +9,7 @@ from scipy import stats
 
 import fastvb
 from fastvb.answers.contrasts import cut_lengths, difference, matched
+from fastvb.answers.parameter_contrasts import deals
 from fastvb.cohorts.groups import take
 from fastvb.reports import page
 
@@ -78,6 +79,30 @@ def test_unequal_amounts_of_data_make_up_no_difference(share, sequences, trials)
     table = fastvb.fit(data, share=share, level=0.99).contrast("half").table
     assert len(table) == (5 if share else 3)
     assert ((table["lower"] < 0) & (table["upper"] > 0)).all()
+
+
+def test_a_richer_level_is_dealt_into_populations_as_poor_as_the_poorest():
+    data = cohort([0.15] * 4, 6, 10, seed=26)
+    level = data.labels["half"]
+    assert not deals(data, level, data.labels["subject"]).any()
+    data = take(data, np.flatnonzero((level == 0) | (data.labels["block"] < 2)))
+    level, block = data.labels["half"], data.labels["block"]
+    assert (deals(data, level, data.labels["subject"]) == np.where(level, 0, block % 3)).all()
+
+
+def test_dealt_populations_are_averaged_even_if_a_subject_is_not_in_all():
+    data = cohort([0.1, 0.6] * 6, 6, 12, seed=27)
+    half, block, subject = (data.labels[name] for name in ("half", "block", "subject"))
+    data = take(data, np.flatnonzero(block < np.where(subject == 0, 1, np.where(half, 2, 6))))
+    table = fastvb.fit(data, DRIFT_ONLY, share="subject").contrast("half").table
+    row = table.set_index("quantity").loc["logit_drift"]
+    deal = np.where(data.labels["half"], -1, data.labels["block"] % 3)
+    dealt = replace(data, labels={**data.labels, "deal": deal})
+    means = fastvb.fit(dealt, DRIFT_ONLY, share="deal", pool="subject").population()
+    means = means.set_index("deal")["mean"]
+    assert row["difference"] == pytest.approx(means[-1] - means.drop(-1).mean(), abs=0.01)
+    assert row["subjects"] == 12
+    assert 0 < row["lower"] < row["upper"]
 
 
 def test_a_parameter_contrast_is_that_of_the_populations():

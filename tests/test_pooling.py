@@ -8,9 +8,9 @@ from scipy.stats import multivariate_normal, norm
 
 import fastvb
 from fastvb.cli.main import run
-from fastvb.cohorts import chains, correction, population
+from fastvb.cohorts import chains, correction, pooling, population
 from fastvb.cohorts.gaussians import Gaussians, log_density
-from fastvb.cohorts.groups import Groups
+from fastvb.cohorts.groups import Groups, take
 from fastvb.cohorts.held_out import folds_of
 from fastvb.reports import page
 
@@ -96,6 +96,42 @@ def test_chains_find_the_population_from_wrong_sites_and_a_wrong_start():
     assert found.mean.mean(axis=0) == pytest.approx(exact.weight @ centre, abs=0.05)
     assert found.mean.std(axis=0) == pytest.approx(np.sqrt(variance), rel=0.15)
     assert found.sd.mean(axis=0) == pytest.approx(exact.weight @ exact.sd, abs=0.04)
+
+
+def test_a_long_ridge_gives_one_answer_whatever_the_seed(monkeypatch):
+    """30 subjects that say little. The expected values are from chains with 8 times the effort."""
+    data, learned = cohort([0.15] * 60, 12, 24, seed=24), []
+    data = take(data, np.flatnonzero((data.labels["half"] == 1) & (data.labels["block"] < 2)))
+    learn = pooling.learn
+    monkeypatch.setattr(pooling, "learn", lambda *a: learned.append(learn(*a)) or learned[-1])
+    for seed in range(3):
+        assert not fastvb.fit(data, pool="subject", seed=seed).status.any()
+        found, without = learned[-1].posterior, learned[-1].without_each()
+        spread = np.sqrt(np.cov(found.mean.T, aweights=found.weight).diagonal())
+        assert spread == pytest.approx([0.298, 0.545, 0.096, 0.202], rel=0.2)
+        jackknife = np.sqrt(29 * without.var(axis=0))
+        assert jackknife == pytest.approx([0.2, 0.425, 0.069, 0.18], rel=0.35)
+
+
+@pytest.mark.parametrize("by_chains", [False, True])
+def test_leaving_a_subject_out_follows_its_real_likelihood(by_chains):
+    random = np.random.default_rng(18)
+    real = Gaussians(random.normal(0.5, 0.8, (12, 2)), np.tile(0.4 * np.eye(2), (12, 1, 1)))
+    sites = Gaussians(real.mean + random.normal(0, 0.4, (12, 2)), 1.3 * real.covariance)
+    search = population.posterior(sites, 128).proposal
+    points = random.normal(0.5, 1.5, (12, 2, 2048))
+    log_site = log_density(sites, points)
+    over = log_site + ((points - 0.5) ** 2).sum(axis=1) / 4.5
+    bank = correction.Bank(points, over, log_density(real, points) - log_site)
+    found = correction.corrected(sites, search, bank, 1024, wide=True)
+    if by_chains:
+        precision = np.linalg.inv(sites.covariance)
+        shift = (precision @ sites.mean[..., None])[..., 0]
+        found = chains.sampled(found, shift, precision, lambda u: log_density(real, u), random, 2)
+    without = population.left_out(sites, found.mean, found.sd, found.weight, found.residuals).mean
+    exact = population.cavities(real, population.posterior(real, 1024)).mean
+    error = np.sqrt((without - exact).var(axis=0).sum() / exact.var(axis=0).sum())
+    assert error < 0.2  # the sites alone give 0.43
 
 
 def test_a_population_that_stays_in_doubt_is_flagged(monkeypatch):

@@ -77,6 +77,7 @@ def contrast(fits: Fitted, by: str, subject: str | None, baseline: Any) -> Contr
     if baseline is not None and str(baseline) not in spelt:
         raise DataError(f"The baseline is {baseline!r}, but {by} takes {', '.join(spelt)}.")
     base = 0 if baseline is None else spelt.index(str(baseline))
+    data = take(data, np.arange(len(data)), cut_lengths(data.lengths, level))
     found = subject_estimates(fits, data, level, subjects)
     present = np.isfinite(found.scalars["crossing_trial"])
     if (few := present.sum(axis=1) < 2).any():
@@ -141,7 +142,6 @@ def difference(
 
 def subject_estimates(fits: Fitted, data: Dataset, level: Indices, subjects: Indices) -> Estimates:
     """Posterior means, averaged over a subject's sequences in each level."""
-    data = take(data, np.arange(len(data)), cut_lengths(data.lengths, level))
     shape, longest = (int(level.max()) + 1, int(subjects.max()) + 1), int(data.lengths.max())
     cell, middles = level * shape[1] + subjects, bins_of(data.offsets[:0], longest)[1]
     observed = trial_totals(data, data.choices != MISSED) > 0

@@ -125,9 +125,8 @@ def learn(batch: Batch, space: Coordinates, settings: Settings, threads: int | N
         # Larger banks cost less than chains. They are less noisy, or else reach along the ridge.
         wide = count <= _MOST_WIDENED
         again = reweighted(4, wide)
-        # In doubt, wide banks may have raised a false mode, which would inflate the evidence.
-        doubt = wide and not again.sound
-        whole = again._replace(log_evidence=whole.log_evidence) if doubt else again
+        if again.sound or not wide:  # wide ones may have raised a false mode, to trap a chain in
+            whole = again
     if whole.sound:
         return Learned(whole, cavities, guess, sites)
     whole = sampled(whole, *site, log_likelihood, random, more)
