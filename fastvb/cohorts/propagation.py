@@ -37,7 +37,9 @@ _FLATTEST = 1e-3  # a site's least curvature, which keeps it proper under any po
 _SETTLED, _MOST_ROUNDS = 0.15, 25  # a round's change in the population, in posterior sds
 _ROUND_DRAWS, _CAVITY_DRAWS, _FINAL_DRAWS = 64, 128, 1024
 _BANK_POINTS, _BANK_SPREAD = 256, 1.5
-_WIDE_SPREAD, _MOST_WIDENED = 2.0, 150  # with more subjects, wide banks' noise adds up too far
+_WIDE_SPREAD = 2.0
+# Subjects, over whom banks' noise adds up: until it matters, and until it spoils wide banks.
+_FEWEST_NOISY, _MOST_WIDENED = 40, 150
 _SLIGHT = 0.5  # a correction's size, below which the sites tell a subject's influence best
 
 
@@ -121,12 +123,13 @@ def learn(batch: Batch, space: Coordinates, settings: Settings, threads: int | N
         return corrected(sites, found.proposal, bank(guess, design), _FINAL_DRAWS * more, wide)
 
     whole = reweighted(1, wide=False)
-    if settled and not whole.sound:
-        # Larger banks cost less than chains. They are less noisy, or else reach along the ridge.
-        wide = count <= _MOST_WIDENED
-        again = reweighted(4, wide)
-        if again.sound or not wide:  # wide ones may have raised a false mode, to trap a chain in
-            whole = again
+    # Larger banks cost less than chains. They are less noisy, or else reach along the ridge.
+    hopeful = settled or count <= _MOST_WIDENED
+    if hopeful and not whole.sound and count > _FEWEST_NOISY:
+        whole = reweighted(4, wide=False)
+    # Wide ones in doubt may have raised a false mode, where a chain would be trapped.
+    if not whole.sound and count <= _MOST_WIDENED and (wider := reweighted(4, wide=True)).sound:
+        whole = wider
     if whole.sound:
         return Learned(whole, cavities, guess, sites)
     whole = sampled(whole, *site, log_likelihood, random, more)
