@@ -104,7 +104,7 @@ def _labels(trials: Trials, sequences: Sequences, options: TableOptions) -> dict
         if name in sequences.labels or (name in per_trial and not asked):
             continue
         try:
-            sample = encode(column.iloc[probe], options.match_case).codes
+            sample = encode(column.iloc[: probe.max() + 1].iloc[probe], options.match_case).codes
             if not asked and np.any(sample != sample[first]):
                 continue
             coded = trials.coded(str(name))
