@@ -116,7 +116,7 @@ def sample_by_importance(
     stream = streams.open_stream(data.seed, data.first + index, streams.FITTING)
     space = new_space(prior, data.extras, True)
     # A proposal with many terms flatters the draws that it was fitted to.
-    wanted = options.effective_draws * max(1.0, len(space.free) / 10)
+    wanted = options.effective_draws * max(1.0, len(space.free) / 7)
     capacity = int(_PATIENCE * max(wanted, 150.0)) // WIDTH
     pool, logs = new_pool(capacity, len(prior), target), new_lanes(5, capacity)
     proposals, sizes = new_proposals(space, _MOST_ROUNDS, 1.0), np.empty(_MOST_ROUNDS)
