@@ -30,18 +30,23 @@ def transition(theta: Array, mean: Lanes, variance: Lanes) -> tuple[Lanes, Lanes
 
 @equation
 def _evened(deviation: Lanes, variance: Lanes) -> Lanes:
-    """Scale the lanes' deviations to their known mean square, which steadies the intervals."""
+    """The lanes' deviations, scaled to their known mean square."""
     square = total(deviation * deviation / (variance + 1e-30)) + 1e-30
     return deviation * math.sqrt((WIDTH + 0.5) / square)
 
 
 @kernel
-def draw_path(track: Track, filtered: Array, stream: Array, centre: Array, offset: Array) -> None:
-    """Overwrite `centre` with the smoothed mean, and `offset` with a draw less that mean."""
+def draw_path(
+    track: Track, filtered: Array, stream: Array, even: bool, centre: Array, offset: Array
+) -> None:
+    """Overwrite `centre` with the smoothed mean, and `offset` with a draw less that mean.
+
+    `even` paths give steadier intervals for each trial, but are a little too rough as whole draws.
+    """
     last = len(filtered) - 1
     mean, smoothed = filtered[last, 0], filtered[last, 1]
     deviation = math.sqrt(smoothed) * normal_lanes(stream)
-    centre[last], offset[last] = mean, _evened(deviation, smoothed)
+    centre[last], offset[last] = mean, _evened(deviation, smoothed) if even else deviation
     for k in range(last - 1, -1, -1):
         moments = filtered[k, 0], filtered[k, 1]
         at_trial(track, k)
@@ -49,7 +54,7 @@ def draw_path(track: Track, filtered: Array, stream: Array, centre: Array, offse
         base, gain, variance = kalman.look_back(moments[0], moments[1], retention, drift, noise)
         mean, smoothed = base + gain * mean, variance + gain * gain * smoothed
         deviation = gain * deviation + math.sqrt(variance) * normal_lanes(stream)
-        centre[k], offset[k] = mean, _evened(deviation, smoothed)
+        centre[k], offset[k] = mean, _evened(deviation, smoothed) if even else deviation
 
 
 @kernel

@@ -154,7 +154,7 @@ def fit_smith_brown(
             moments[k, 0], moments[k, 1] = spread(filtered[k, 0]), spread(filtered[k, 1])
         track = Track(data, start, stop, correct, theta, theta)
         for first in range(0, out.drawn.shape[1], WIDTH):
-            draw_path(track, moments, stream, paths[0], paths[1])
+            draw_path(track, moments, stream, False, paths[0], paths[1])
             for k in range(trials + 1):
                 paths[0, k] += paths[1, k]
             keep_draws(track, paths[0], first, index, out)

@@ -12,7 +12,7 @@ from fastvb.kernels.elementary import log
 from fastvb.kernels.lanes import FLOATS, INTEGERS, LANES, WIDTH, Array, Lanes, instruction, repeat
 
 # Purposes. Simulating and fitting with one seed must not share numbers.
-SIMULATING, FITTING, CHAINING, DRAWING = range(4)
+SIMULATING, FITTING, CHAINING, DRAWING, KEEPING = range(5)
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _MIX_1, _MIX_2 = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)

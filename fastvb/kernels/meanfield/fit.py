@@ -78,7 +78,7 @@ def _draw_joint(
     theta, precision = track.theta, math.exp(q.centre[PRECISION])
     for row in range(len(theta)):
         theta[row] = spread(precision if row == PRECISION else q.centre[row])
-    draw_path(track, filtered, stream, paths[0], paths[1])
+    draw_path(track, filtered, stream, False, paths[0], paths[1])
     for k in range(len(filtered)):
         paths[0, k] += paths[1, k]
     for j in range(WIDTH if shape else 0):

@@ -97,7 +97,7 @@ def sweeps_needed(work: Filter, track: Track) -> int:
 
 @kernel
 def draw_paths(
-    work: Filter, track: Track, sweeps: int, stream: Array, paths: Array, scratch: Array
+    work: Filter, track: Track, sweeps: int, even: bool, stream: Array, paths: Array, scratch: Array
 ) -> None:
     """After `run_filter`, overwrite `paths` with antithetic pairs of posterior paths."""
     for first in range(0, len(paths), 2):
@@ -105,7 +105,7 @@ def draw_paths(
             path, centre, offset = paths[first + sweep % 2], scratch[2], scratch[3]
             if sweep == 0:
                 centre, offset = path, paths[first + 1]
-            draw_path(track, work.filtered, stream, centre, offset)
+            draw_path(track, work.filtered, stream, even, centre, offset)
             for k in range(len(path) if sweep else 0):
                 offset[k] = (centre[k] + offset[k] - path[k]) * 0.5
                 path[k] += offset[k]

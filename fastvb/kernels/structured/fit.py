@@ -50,12 +50,13 @@ def complete_sequence(
     )
     trials, size, core = stop - start, len(data.wiring), len(drawn.prior) - data.extras
     stream = streams.open_stream(data.seed, data.first + index, streams.DRAWING)
+    keeping = streams.open_stream(data.seed, data.first + index, streams.KEEPING)
     work, many = new_filter(data, drawn.prior, trials), as_lanes(drawn.thetas[drawn.group[index]])
     quantities, local = out.quantities[:, index], new_lanes(1, core)[0]
     report.report_parameters(many, core, options, quantities)
 
     # A quarter of the parameter sets get several paths each, or half of them where the tails are
-    # long. Each kept draw beyond those then gets its own.
+    # long. A kept draw gets a path of its own.
     track = Track(data, start, stop, correct, many[0], local)
     begin(many[0], local)
     run_filter(work, many[0], index, trials, True)
@@ -71,11 +72,13 @@ def complete_sequence(
         begin(track.theta, local)
         if block:
             run_filter(work, track.theta, index, trials, True)
-        first = PATHS_PER_SET * min(block, sets)
-        draw_paths(work, track, sweeps, stream, paths[first : first + PATHS_PER_SET], scratch)
         if block < kept:
-            keep_draws(track, paths[first], block * WIDTH, index, out)
+            draw_paths(work, track, sweeps, False, keeping, paths[count:], scratch)
+            keep_draws(track, paths[count], block * WIDTH, index, out)
         if block < sets:
+            first = PATHS_PER_SET * block
+            own = paths[first : first + PATHS_PER_SET]
+            draw_paths(work, track, sweeps, True, stream, own, scratch)
             add_filtered(work, trials, sums)
             for i in range(first, first + PATHS_PER_SET):
                 ends[0, i] = paths[i, 0]

@@ -23,7 +23,6 @@ from fastvb.kernels.structured.pool import IMPOSSIBLE
 from fastvb.kernels.structured.space import Space, log_prior, reflect
 
 FREEDOM = 8  # even, so that a chi-squared draw is the log of a product of uniforms
-_SCALE = 1.1  # of the fitted covariance
 _SLID = 0.15  # the share of draws that slide towards small slopes
 _BEND = INITIAL  # a point's unused row holds the extra term
 _Z, _MIRROR, _SPARE = range(3)
@@ -192,6 +191,7 @@ def refit(proposals: Proposals, turn: int, points: Array, weights: Array, inerti
     """Make a round's proposal match weighted moments, keeping a share of the last one's scale."""
     rows, centre, matrix = proposals.rows, proposals.centres[turn], proposals.factors[turn]
     last_centre, last, summed = proposals.centres[turn - 1], proposals.factors[turn - 1], spread(0)
+    scale = min(1 + 2.2 / len(rows), 1.35)  # width finds the tails, at a cost in each dimension
     for block in range(len(weights)):
         summed += weights[block]
     for i in range(len(rows)):
@@ -206,7 +206,7 @@ def refit(proposals: Proposals, turn: int, points: Array, weights: Array, inerti
                 second += offset * (points[block, rows[j]] - centre[j])
             for k in range(j + 1):
                 old += last[i, k] * last[j, k]
-            matrix[i, j] = inertia * old + (1 - inertia) * _SCALE * total(second) / total(summed)
+            matrix[i, j] = inertia * old + (1 - inertia) * scale * total(second) / total(summed)
         if rows[i] == _BEND:  # which may be constant, or a line in the slopes
             matrix[i, i] = matrix[i, i] * 1.0001 + 1e-10
     if not cholesky(matrix, len(rows)):

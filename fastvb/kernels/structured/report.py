@@ -25,7 +25,7 @@ from fastvb.kernels.terms import Track, at_state, begin
 
 PATHS_PER_SET = 4
 # In the tails an effective draw counts for less, since the proposal was fitted to the same draws.
-_TAIL_WORTH = 0.55
+_TAIL_WORTH = 0.5
 
 
 @equation

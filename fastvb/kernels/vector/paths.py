@@ -137,7 +137,13 @@ def _look_back(work: VectorFilter, track: Track) -> None:
 
 @kernel
 def draw_paths(
-    work: VectorFilter, track: Track, sweeps: int, stream: Array, paths: Array, scratch: Array
+    work: VectorFilter,
+    track: Track,
+    sweeps: int,
+    even: bool,
+    stream: Array,
+    paths: Array,
+    scratch: Array,
 ) -> None:
     """After `run_filter`, overwrite `paths` with antithetic pairs, centred as they are reported."""
     size, square, last = len(track.data.wiring), work.square, track.stop - track.start
