@@ -81,7 +81,7 @@ def _fit(shape: Shape, method: str, quick: bool) -> Record:
     seconds = details.pop("seconds")
     details |= {"µs a trial": 1e6 * seconds / lengths.sum(), "flagged": np.mean(fits.status != 0)}
     if method != "em":  # which has another model, and no interval for its parameters
-        found = recovery(data, fits)["probability"]
+        found = recovery(data, fits, ["probability"])["probability"]
         details |= {"RMSE": found["rmse"], "coverage": found["coverage"]}
     return Record(f"{method}: {shape}", seconds, details=details)
 
