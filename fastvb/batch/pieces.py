@@ -7,6 +7,7 @@ from fastvb.io.layout import Layout
 
 FIRST_TRIALS = 2000
 SEQUENCES_A_THREAD = 6
+WORKING_BYTES = 48  # a trial, while it is computed, even if none of it is kept
 SHORTEST_SECONDS = 0.01  # below this, handing a piece over costs more than balance gains
 
 
@@ -22,7 +23,7 @@ class Pieces:
         self._seconds = seconds
         # Threads that share a piece need several sequences each to finish together.
         self._fewest_sequences = SEQUENCES_A_THREAD * threads if threads > 1 else 1
-        self._most_trials = most_bytes // max(1, layout.bytes_per("trial"))
+        self._most_trials = most_bytes // max(WORKING_BYTES, layout.bytes_per("trial"))
         self._most_sequences = max(1, most_bytes // max(1, layout.bytes_per("sequence")))
         self._trials, self._fewest_trials = float(FIRST_TRIALS), 0.0
         self._trials_left = sum(self.trials(*gap) for gap in self._gaps)
