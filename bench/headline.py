@@ -71,8 +71,8 @@ def measure(suite: Suite) -> Iterator[Record]:
     yield from _with_ratio("meanfield against the JAX EM", peer, ours, 5)
 
     for method in METHODS:
-        if suite.results.about["cores"] < 2:
-            suite.results.skip("two threads: there is only one core")
+        if suite.quick or suite.results.about["cores"] < 2:
+            suite.results.skip("two threads: that takes two cores, and longer runs than --quick's")
             continue
         pair = (contest.enter(f"fastvb {method}", SESSIONS[method], 2, threads=n) for n in (1, 2))
         yield from _with_ratio(f"two threads against one, {method}", *pair, 1.8)
