@@ -219,9 +219,10 @@ def test_no_trial_has_a_say_in_its_own_or_an_earlier_prediction(trial):
     np.testing.assert_array_equal(np.flatnonzero(differs), np.arange(trial + 1, 40))
 
 
-def test_a_few_explosive_paths_do_not_derail_the_states_interval():
+@pytest.mark.parametrize("seed", range(8))
+def test_a_few_explosive_paths_do_not_derail_the_states_interval(seed):
     model = Model(choices=3, retention=Normal(1.0, 0.1), drift=Normal(0, 0.3))
-    fit = fastvb.fit([0, 1, 2, 0, 0] + [-1] * 150, model, draws=384)[0]
+    fit = fastvb.fit([0, 1, 2, 0, 0] + [-1] * 150, model, draws=384, seed=seed)[0]
     assert (fit.state.sd[-1] > 100 * np.median(np.abs(fit.draws.state[-1]))).all()
     inside = (fit.state.lower[:, None] <= fit.draws.state) & (
         fit.draws.state <= fit.state.upper[:, None]

@@ -91,7 +91,8 @@ def _summarise_trial(
             )
         else:
             level = tails[i, 0, 3] - tails[i, 0, 2]
-            if not summary[UPPER] - summary[LOWER] > 2.5 * level * summary[SD]:
+            nearer = min(summary[UPPER] - summary[MEAN], summary[MEAN] - summary[LOWER])
+            if not min(summary[UPPER] - summary[LOWER], 3 * nearer) > 2.5 * level * summary[SD]:
                 summarise(draws[i], tails[i], False, False, summary)  # a few paths exploded
             for statistic in range(4):
                 out.state[statistic, row * size + i - count] = summary[statistic]
