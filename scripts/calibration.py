@@ -10,7 +10,7 @@ import argparse
 import itertools
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -167,6 +167,18 @@ def print_table(rows: Iterator[dict[str, Any]]) -> int:
     return misses
 
 
+def run_sections(sections: dict[str, Callable[[], Iterator[dict[str, Any]]]]) -> int:
+    """Print each section's docstring and table, and return the exit status."""
+    misses = 0
+    for name, section in sections.items():
+        print(f"## {name}\n\n{section.__doc__}\n")
+        misses += print_table(section())
+        print()
+    print(f"Targets missed: {misses}.")
+    print(f"A share misses if it is over {accuracy.ALLOWANCE} Monte Carlo errors out of range.")
+    return int(misses > 0)
+
+
 def main() -> int:
     sections = "coverage", "nuts", "evidence", "meanfield"
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
@@ -175,21 +187,15 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--threads", type=int)
     arguments = parser.parse_args()
-    chosen, misses = arguments.sections or sections, 0
+    chosen = arguments.sections or sections
     if unknown := set(chosen) - set(sections):
         parser.error(f"unknown section: {min(unknown)}")
     if "nuts" in chosen and not os.environ.get("FASTVB_SHARED"):
         parser.error(
             "set FASTVB_SHARED to the folder that holds reference/, or name other sections"
         )
-    for name in chosen:
-        section = getattr(Checks(arguments.quick, 1000 * arguments.seed, arguments.threads), name)
-        print(f"## {name}\n\n{section.__doc__}\n")
-        misses += print_table(section())
-        print()
-    print(f"Targets missed: {misses}.")
-    print(f"A coverage misses if it is over {accuracy.ALLOWANCE} Monte Carlo errors out of range.")
-    return int(misses > 0)
+    how = arguments.quick, 1000 * arguments.seed, arguments.threads
+    return run_sections({name: getattr(Checks(*how), name) for name in chosen})
 
 
 if __name__ == "__main__":

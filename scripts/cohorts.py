@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from calibration import accuracy, judged, print_table
+from calibration import accuracy, judged, run_sections
 
 import fastvb
 from fastvb.cohorts.groups import take
@@ -132,18 +132,12 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--threads", type=int)
     arguments = parser.parse_args()
-    chosen, misses = arguments.sections or sections, 0
+    chosen = arguments.sections or sections
     if unknown := set(chosen) - set(sections):
         parser.error(f"unknown section: {min(unknown)}")
-    for name in chosen:
-        seed = 1000 * arguments.seed + 100 * sections.index(name)
-        section = getattr(Checks(arguments.scale, seed, arguments.threads), name)
-        print(f"## {name}\n\n{section.__doc__}\n")
-        misses += print_table(section())
-        print()
-    print(f"Targets missed: {misses}.")
-    print(f"A share misses if it is over {accuracy.ALLOWANCE} Monte Carlo errors out of range.")
-    return int(misses > 0)
+    seeds = {name: 1000 * arguments.seed + 100 * sections.index(name) for name in chosen}
+    checks = {name: Checks(arguments.scale, seeds[name], arguments.threads) for name in chosen}
+    return run_sections({name: getattr(each, name) for name, each in checks.items()})
 
 
 if __name__ == "__main__":
