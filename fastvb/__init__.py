@@ -4,18 +4,18 @@ from fastvb.batch.fitting import fit
 from fastvb.batch.simulation import simulate
 from fastvb.data import Dataset
 from fastvb.errors import DataError, FastvbError, ModelError, OutputError
-from fastvb.extensions import Coupling, Covariate, Days, Signal, Stimuli
-from fastvb.fits import Fits, load
 from fastvb.io.data_file import load_data, save_data
-from fastvb.model import Model
-from fastvb.priors import Gamma, Normal
+from fastvb.model.extensions import Coupling, Covariate, Days, Signal, Stimuli
+from fastvb.model.priors import Gamma, Normal
+from fastvb.model.specification import Model
 from fastvb.reports.cohort_sections import plot_contrast
 from fastvb.reports.dataset_panels import plot_average, plot_learning_trials
 from fastvb.reports.dataset_report import report
 from fastvb.reports.panels import plot_probability, plot_responses, plot_state
 from fastvb.reports.richer_panels import plot_coupling, plot_signal
 from fastvb.reports.session_figure import plot
-from fastvb.results import Status
+from fastvb.results.fits import Fits, load
+from fastvb.status import Status
 from fastvb.studies.comparison import compare
 from fastvb.studies.recovery import recover
 from fastvb.studies.regeneration import regenerate

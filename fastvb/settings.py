@@ -4,10 +4,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from fastvb.errors import ModelError, finite_number, one_of, whole_number
+from fastvb.methods import METHODS, Method
 
-METHODS = ("structured", "meanfield", "em")
 # The settings that only one method reads.
-METHOD_OF = {"effort": "structured", "moment_draws": "meanfield", "start": "em"}
+METHOD_OF = {method.own_setting: method.name for method in METHODS.values()}
 MAX_SEED = 2**63 - 1
 MAX_DRAWS = 100_000
 _INSTEAD = {"start": "To start at even odds, fix initial = 0 and intercept = 0 in the model."}
@@ -63,6 +63,11 @@ class Settings:
         if "," in (self.pool or ""):
             raise ModelError(f"pool is {self.pool!r}; name one label, and put the rest in share.")
 
+    @property
+    def fitter(self) -> Method:
+        """What the chosen method can do."""
+        return METHODS[self.method]
+
     def in_use(self) -> dict[str, Any]:
         """The settings that have a value and that this method reads."""
         return {
@@ -82,7 +87,7 @@ class Settings:
         return self.chance or 1 / choices
 
     def need_structured(self, feature: str) -> None:
-        if self.method != "structured":
+        if not self.fitter.samples:
             raise ModelError(
                 f"{feature} needs the default method, structured, and not {self.method}. Leave "
                 "the method out."

@@ -9,10 +9,10 @@ import h5py
 import numpy as np
 
 from fastvb.batch.running import Job
+from fastvb.fields import Field
 from fastvb.io.checks import offsets_of
 from fastvb.io.layout import Layout
 from fastvb.io.source import Source
-from fastvb.results import Field
 
 QUICK = {"method": "meanfield", "progress": False}
 

@@ -7,9 +7,9 @@ from scipy import special, stats
 
 import fastvb
 from fastvb import DataError, Model
-from fastvb.answers import draws as draws_module
-from fastvb.answers.selection import runs
 from fastvb.cli.main import run
+from fastvb.results import draws as draws_module
+from fastvb.results.selection import runs
 
 SLOPE, INTERCEPT, NOISE, DRIFT = np.array([1.0, -1.0, 0.0]), np.array([-0.5, 0.0, 0.3]), 0.2, 0.05
 FIXED = Model(

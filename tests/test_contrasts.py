@@ -8,10 +8,10 @@ from cohort_support import DRIFT_ONLY, cohort
 from scipy import stats
 
 import fastvb
-from fastvb.answers.contrasts import cut_lengths, difference, matched
-from fastvb.answers.parameter_contrasts import deals
 from fastvb.cohorts.groups import take
 from fastvb.reports import page
+from fastvb.results.contrasts import cut_lengths, difference, matched
+from fastvb.results.parameter_contrasts import deals
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -82,7 +82,7 @@ def test_the_summary_has_a_row_a_sequence(fits):
 
 
 def test_the_csv_holds_no_formula(fits, tmp_path, monkeypatch):
-    monkeypatch.setattr(fastvb.fits, "SUMMARY_ROWS", 3)
+    monkeypatch.setattr(fastvb.results.fits, "SUMMARY_ROWS", 3)
     fits.save_summary(tmp_path / "table.csv")
     with (tmp_path / "table.csv").open(encoding="utf-8", newline="") as file:
         assert [row["'+rat"] for row in csv.DictReader(file)] == ["'=1+1", "-1", "a\r=b", "'@é"]

@@ -10,9 +10,9 @@ import pytest
 from matplotlib.figure import Figure
 
 import fastvb
-from fastvb.answers import averages, checks
 from fastvb.cli.main import run
 from fastvb.reports import page
+from fastvb.results import averages, checks
 
 SCRIPTS = Path(__file__).parents[1] / "scripts"
 CHOICES = ["$\\frac$", "<script>x</script>", "_c"]

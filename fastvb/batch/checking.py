@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from fastvb.answers.selection import runs
-from fastvb.inference.columns import gather_columns
 from fastvb.inference.limits import check_memory, check_method
 from fastvb.io.source import Source
-from fastvb.model import Model
+from fastvb.model.columns import gather_columns
+from fastvb.model.specification import Model
+from fastvb.results.selection import runs
 from fastvb.settings import Settings
 
 

@@ -10,7 +10,7 @@ from fastvb.batch.checking import checked_source
 from fastvb.batch.running import Job, Runner
 from fastvb.cohorts.models import check_covered, with_cohort_defaults
 from fastvb.errors import one_of
-from fastvb.fits import Fits, load
+from fastvb.fields import Arrays, result_fields
 from fastvb.io.checks import numbered
 from fastvb.io.fits_file import KIND, fits_layout
 from fastvb.io.inputs import input_paths, open_input
@@ -19,8 +19,8 @@ from fastvb.io.outputs import PathLike
 from fastvb.io.source import Source, blocks
 from fastvb.io.store import checked_hdf5_output
 from fastvb.io.tables import TableOptions
-from fastvb.model import Model
-from fastvb.results import Arrays, result_fields
+from fastvb.model.specification import Model
+from fastvb.results.fits import Fits, load
 from fastvb.settings import Settings
 
 DIRECT_TRIALS = 5000  # few enough for Ctrl-C to wait for, so they skip the pieces and threads

@@ -13,10 +13,10 @@ from tqdm import tqdm
 from fastvb import version
 from fastvb.batch.pieces import Pieces
 from fastvb.errors import FastvbError, ModelError, whole_number
+from fastvb.fields import Arrays
 from fastvb.io.layout import Layout
 from fastvb.io.outputs import PathLike
 from fastvb.io.store import FileStore, MemoryStore, file_store
-from fastvb.results import Arrays
 
 MAX_THREADS = 1024
 PIECE_SECONDS = 0.25

@@ -12,6 +12,7 @@ from fastvb.cohorts.groups import Indices
 from fastvb.cohorts.pooling import pool
 from fastvb.cohorts.sharing import Batch, Cohort, Piece
 from fastvb.errors import DataError
+from fastvb.fields import Arrays, Field, result_fields
 from fastvb.inference.packing import pack_priors
 from fastvb.io.fits_file import fits_layout
 from fastvb.io.layout import Layout
@@ -19,10 +20,10 @@ from fastvb.io.source import Source
 from fastvb.kernels.lanes import WIDTH
 from fastvb.kernels.layout import ITERATIONS
 from fastvb.kernels.structured.pool import Sample
-from fastvb.model import Model
-from fastvb.priors import mean_and_sd
-from fastvb.results import Arrays, Field, Status, result_fields
+from fastvb.model.priors import mean_and_sd
+from fastvb.model.specification import Model
 from fastvb.settings import Settings
+from fastvb.status import Status
 
 MAX_DRAW_BYTES = 4 * 10**9
 _SCORES = [f"score {row}" for row in range(ITERATIONS + 1)]

@@ -14,15 +14,15 @@ from numpy.typing import NDArray
 from fastvb.batch.running import Job, Runner
 from fastvb.data import MAX_TRIALS, Dataset
 from fastvb.errors import ModelError, share, suggest, whole_number
-from fastvb.inference.columns import needed_columns, usual_design
+from fastvb.fields import Arrays, Field, state_labels, truth_fields
 from fastvb.io.arrays import read_columns
 from fastvb.io.checks import MAX_SEQUENCES, checked_correct, numbered, offsets_of
 from fastvb.io.layout import Layout
 from fastvb.io.model_file import ModelLike, as_model, model_paths
 from fastvb.io.outputs import PathLike
 from fastvb.io.source import Column, Source, digest
-from fastvb.model import Model
-from fastvb.results import Arrays, Field, state_labels, truth_fields
+from fastvb.model.columns import needed_columns, usual_design
+from fastvb.model.specification import Model
 from fastvb.settings import Settings
 
 DEFAULT_CHOICES = 3

@@ -9,7 +9,7 @@ from fastvb.batch.fitting import fit
 from fastvb.batch.simulation import simulate
 from fastvb.cli import options
 from fastvb.cli.summary import overview
-from fastvb.model import Model
+from fastvb.model.specification import Model
 from fastvb.settings import Settings
 
 SESSIONS, TRIALS, SHOWN_TRIALS, WIDTH = 500, 200, 11, 41

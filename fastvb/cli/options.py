@@ -10,8 +10,9 @@ from typing import Any
 from fastvb.batch.cluster import dask_executor
 from fastvb.errors import ModelError
 from fastvb.io.model_file import ModelLike
-from fastvb.model import PRESETS
-from fastvb.settings import METHODS, Settings
+from fastvb.methods import METHODS
+from fastvb.model.specification import PRESETS
+from fastvb.settings import Settings
 
 _SETTINGS: dict[str, dict[str, Any]] = {
     "method": {"choices": METHODS, "help": "calibrated, the paper's, or Smith and Brown's"},

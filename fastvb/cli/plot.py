@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from fastvb.cli import options
-from fastvb.fits import load
 from fastvb.reports.session_figure import DOTS_PER_INCH, plot
+from fastvb.results.fits import load
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

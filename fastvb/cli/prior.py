@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fastvb.cli import options
 from fastvb.errors import ModelError
-from fastvb.fits import load
+from fastvb.results.fits import load
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

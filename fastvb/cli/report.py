@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from fastvb.fits import load
 from fastvb.reports.dataset_report import report
+from fastvb.results.fits import load
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from fastvb.answers.learning import outcome_counts
-from fastvb.fits import Fits, load
-from fastvb.results import STATUS_MEANINGS, Status
+from fastvb.results.fits import Fits, load
+from fastvb.results.learning import outcome_counts
+from fastvb.status import STATUS_MEANINGS, Status
 
 SHOWN_ROWS = 10
 _SHOWN = (

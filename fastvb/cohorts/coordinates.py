@@ -7,9 +7,9 @@ from scipy.special import digamma, zeta
 
 from fastvb.cohorts.gaussians import Floats, Gaussians
 from fastvb.cohorts.recoding import RIGHT
+from fastvb.fields import POOLED
 from fastvb.kernels import layout
 from fastvb.kernels.layout import PRECISION, PRIOR_MEAN, PRIOR_SD, PRIOR_SHAPE
-from fastvb.results import POOLED
 
 ROWS = [PRECISION, layout.RETENTION, layout.DRIFT, layout.SLOPES + 2 * RIGHT + 1]  # as in POOLED
 _LOG_PRECISION_LIMIT = 30.0

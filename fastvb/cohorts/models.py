@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from fastvb.errors import ModelError
-from fastvb.model import Model
-from fastvb.priors import Gamma, Normal, mean_and_sd
+from fastvb.model.priors import Gamma, Normal, mean_and_sd
+from fastvb.model.specification import Model
 
 # Every key that sharing, the correct/wrong recoding and pooling understand.
 COVERED = (

@@ -11,8 +11,8 @@ from scipy.optimize import least_squares
 from fastvb.cohorts.coordinates import matched_gamma
 from fastvb.cohorts.gaussians import Floats
 from fastvb.cohorts.models import slope_gap
-from fastvb.model import Model
-from fastvb.priors import Gamma, Normal, mean_and_sd
+from fastvb.model.priors import Gamma, Normal, mean_and_sd
+from fastvb.model.specification import Model
 
 _CURVE = ("retention", "drift", "intercept")  # what decides a subject's expected logits
 _MOST_CORRELATION, _MOST_TRIALS = 0.9999, 200

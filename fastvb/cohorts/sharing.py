@@ -13,6 +13,7 @@ from fastvb.cohorts.models import check_covered, check_poolable, names_choices
 from fastvb.cohorts.subjects import PooledPriors, draw_subjects
 from fastvb.data import MISSED, Dataset
 from fastvb.errors import ModelError
+from fastvb.fields import Arrays
 from fastvb.inference import structured
 from fastvb.inference.fitting import fit_arrays
 from fastvb.inference.options import pack_options
@@ -20,8 +21,7 @@ from fastvb.inference.packing import choices_of, pack_priors, pack_sequences
 from fastvb.kernels import layout
 from fastvb.kernels.lanes import WIDTH
 from fastvb.kernels.structured.pool import Sample
-from fastvb.model import Model
-from fastvb.results import Arrays
+from fastvb.model.specification import Model
 from fastvb.settings import Settings
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastvb.results import Arrays
+from fastvb.fields import Arrays
 
 
 def noise_correlation(noise: NDArray[Any]) -> NDArray[np.float64]:

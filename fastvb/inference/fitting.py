@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from fastvb.data import Dataset
 from fastvb.errors import DataError
+from fastvb.fields import Arrays, result_fields
 from fastvb.inference import marginals, smith_brown, structured
 from fastvb.inference.coupling import correlation_statistics
 from fastvb.inference.limits import check_method
@@ -22,10 +23,10 @@ from fastvb.kernels import layout
 from fastvb.kernels.lanes import WIDTH
 from fastvb.kernels.meanfield.fit import fit_meanfield
 from fastvb.kernels.smith_brown import fit_smith_brown
-from fastvb.model import Model
-from fastvb.results import Arrays, Status, result_fields
+from fastvb.model.specification import Model
+from fastvb.model.structure import structure_of
 from fastvb.settings import Settings
-from fastvb.structure import structure_of
+from fastvb.status import Status
 
 _JOBS = {"meanfield": fit_meanfield, "em": fit_smith_brown}
 _STATISTICS = {"mean": layout.MEAN, "lower": layout.LOWER, "upper": layout.UPPER, "sd": layout.SD}

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.errors import DataError
-from fastvb.model import Model
+from fastvb.model.specification import Model
+from fastvb.model.structure import structure_of
 from fastvb.settings import Settings
-from fastvb.structure import structure_of
 
 MAX_SEQUENCE_BYTES = 8 * 10**9
 _LANE_BYTES, _PATHS = 128, 34  # one number in every lane; the most paths in a lane, at effort 1

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.data import MISSED, Dataset
-from fastvb.inference.columns import gather_columns
+from fastvb.fields import Arrays
 from fastvb.kernels.rows import NEW_DAY, SLOPES, UNKNOWN
-from fastvb.model import Model
-from fastvb.results import Arrays
-from fastvb.structure import Term, structure_of
+from fastvb.model.columns import gather_columns
+from fastvb.model.specification import Model
+from fastvb.model.structure import Term, structure_of
 
 
 def logits_at(

@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.data import Dataset
-from fastvb.inference.columns import gather_columns
+from fastvb.fields import Arrays
 from fastvb.inference.coupling import noise_correlation
 from fastvb.inference.cubature import cubature
 from fastvb.kernels import layout
 from fastvb.kernels.rows import ZERO
 from fastvb.kernels.signals import KINDS
-from fastvb.model import Model
-from fastvb.priors import mean_and_sd
-from fastvb.results import Arrays
-from fastvb.structure import structure_of
+from fastvb.model.columns import gather_columns
+from fastvb.model.priors import mean_and_sd
+from fastvb.model.specification import Model
+from fastvb.model.structure import structure_of
 
 
 def choices_of(model: Model) -> int:

@@ -10,7 +10,7 @@ from fastvb.inference.structured import sample_parameters
 from fastvb.inference.threads import run_parallel
 from fastvb.kernels import layout
 from fastvb.kernels.structured.prediction import Predictions, predict_sequence
-from fastvb.model import Model
+from fastvb.model.specification import Model
 from fastvb.settings import Settings
 
 _FIRST_REFIT = 8  # trials; the parameters are drawn afresh each time that the trials grow by half

@@ -9,17 +9,17 @@ from numpy.typing import NDArray
 
 from fastvb.data import MISSED, Dataset
 from fastvb.errors import share, whole_number
-from fastvb.extensions import Signal
-from fastvb.inference.columns import needed_columns, usual_design
+from fastvb.fields import Arrays
 from fastvb.inference.packing import choices_of, pack_priors, pack_sequences, unpack_parameters
 from fastvb.inference.threads import run_parallel
 from fastvb.kernels.layout import Sequences
 from fastvb.kernels.rows import NEW_DAY
 from fastvb.kernels.simulation import Design, Truth, simulate_sequence
-from fastvb.model import Model
-from fastvb.results import Arrays
+from fastvb.model.columns import needed_columns, usual_design
+from fastvb.model.extensions import Signal
+from fastvb.model.specification import Model
+from fastvb.model.structure import structure_of
 from fastvb.settings import MAX_SEED
-from fastvb.structure import structure_of
 
 
 def simulate_arrays(

@@ -3,9 +3,9 @@
 import numpy as np
 
 from fastvb.errors import ModelError
+from fastvb.fields import Arrays
 from fastvb.kernels import layout
-from fastvb.model import Model
-from fastvb.results import Arrays
+from fastvb.model.specification import Model
 from fastvb.settings import Settings
 
 # Evenly spaced normal scores: unlike Gauss-Hermite's, they stay accurate for a wide state.

@@ -14,7 +14,7 @@ from fastvb.kernels.structured.fit import complete_sequence
 from fastvb.kernels.structured.hamiltonian import sample_by_chains
 from fastvb.kernels.structured.importance import sample_by_importance
 from fastvb.kernels.structured.pool import QUARTERS, Sample
-from fastvb.results import Status
+from fastvb.status import Status
 
 VAGUEST_LOGITS = 50.0  # prior sd
 MOST_FOR_IMPORTANCE = 21  # learned parameters; with more, the chains are quicker and safer

@@ -9,7 +9,7 @@ from fastvb.errors import DataError, suggest
 from fastvb.io.arrays import read_columns
 from fastvb.io.checks import checked_correct, numbered
 from fastvb.io.source import Source
-from fastvb.model import MAX_CHOICES
+from fastvb.model.specification import MAX_CHOICES
 
 
 def completed(source: Source, options: Mapping[str, Any]) -> Source:

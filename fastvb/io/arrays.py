@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastvb.data import Dataset
 from fastvb.errors import DataError
 from fastvb.io.checks import checked_choices, checked_correct, checked_offsets, numbered, offsets_of
-from fastvb.model import MAX_CHOICES
+from fastvb.model.specification import MAX_CHOICES
 
 _SHAPES = "Give one sequence of choices, a sessions x trials array, or a list of sequences."
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fastvb.data import MAX_TRIALS, MISSED
 from fastvb.errors import DataError
-from fastvb.model import MAX_CHOICES
+from fastvb.model.specification import MAX_CHOICES
 
 MAX_SEQUENCES = 20_000_000  # their offsets are held in memory
 

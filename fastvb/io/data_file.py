@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from fastvb.data import Dataset
 from fastvb.errors import DataError
+from fastvb.fields import Field
 from fastvb.io import checks
 from fastvb.io.arrays import checked_dataset
 from fastvb.io.hdf5 import StoredArray, member, open_hdf5, reading, stored_array
@@ -22,8 +23,7 @@ from fastvb.io.layout import Layout
 from fastvb.io.outputs import PathLike, writing
 from fastvb.io.source import BLOCK_VALUES, Column, Source
 from fastvb.io.store import save
-from fastvb.model import MAX_CHOICES
-from fastvb.results import Field
+from fastvb.model.specification import MAX_CHOICES
 
 MAX_BAND_BYTES = 32 << 20
 MAX_LOADED_TRIALS = 2_000_000_000

@@ -10,13 +10,14 @@ import h5py
 import numpy as np
 
 from fastvb.errors import DataError
+from fastvb.fields import Field, result_fields, state_labels
 from fastvb.io.data_file import describe_file
 from fastvb.io.hdf5 import StoredArray, member, reading
 from fastvb.io.layout import FORMAT_VERSION, Layout
 from fastvb.io.source import Source
-from fastvb.model import Model
-from fastvb.results import STATUS_MEANINGS, Field, Status, result_fields, state_labels
+from fastvb.model.specification import Model
 from fastvb.settings import Settings
+from fastvb.status import STATUS_MEANINGS, Status
 
 KIND = "fits"
 _STATUS_NOTES = {

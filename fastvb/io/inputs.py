@@ -10,14 +10,14 @@ from typing import Any
 
 from fastvb.data import Dataset
 from fastvb.errors import DataError
-from fastvb.inference.columns import needed_columns
 from fastvb.io import tables
 from fastvb.io.additions import completed
 from fastvb.io.arrays import checked_dataset, read_arrays
 from fastvb.io.data_file import has_own_layout, names_its_choices, open_data
 from fastvb.io.joining import joined
 from fastvb.io.source import Source
-from fastvb.model import Model
+from fastvb.model.columns import needed_columns
+from fastvb.model.specification import Model
 
 
 def input_paths(data: Any) -> tuple[Path, ...]:

@@ -13,9 +13,9 @@ import h5py
 import numpy as np
 
 from fastvb.errors import DataError
+from fastvb.fields import Field
 from fastvb.io.hdf5 import open_hdf5, reading
 from fastvb.io.source import Column, Source, blocks, digest, storable
-from fastvb.results import Field
 from fastvb.version import __version__
 
 FORMAT_VERSION = 1

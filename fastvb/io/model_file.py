@@ -10,7 +10,7 @@ from typing import Any
 from fastvb.errors import ModelError, within
 from fastvb.io.outputs import PathLike, replacing
 from fastvb.io.toml_file import read_toml
-from fastvb.model import Model
+from fastvb.model.specification import Model
 
 _MARK = "# A model written by fastvb."
 

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from fastvb.data import Dataset
 from fastvb.errors import DataError
-from fastvb.inference.columns import check_present, needed_columns
 from fastvb.io.checks import checked_choices, numbered
-from fastvb.model import Model
+from fastvb.model.columns import check_present, needed_columns
+from fastvb.model.specification import Model
 
 BLOCK_VALUES = 1 << 20
 GROUPS = ("labels", "trial_labels", "truth")

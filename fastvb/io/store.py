@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 
 from fastvb.errors import OutputError
+from fastvb.fields import Arrays
 from fastvb.io.journal import Journal, Ranges, Record, merged
 from fastvb.io.layout import Layout, is_finished, root_attribute, write_skeleton
 from fastvb.io.outputs import PathLike, checked_output, writing
 from fastvb.io.source import Column
-from fastvb.results import Arrays
 
 MAX_MEMORY_BYTES = 16 * 10**9
 COMMIT_SECONDS = 0.1

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from fastvb.answers.contrasts import Contrast
 from fastvb.errors import FastvbError
-from fastvb.fits import Fits
 from fastvb.reports.naming import shortened
 from fastvb.reports.page import Page
 from fastvb.reports.panels import axes_or_new, trial_axis
 from fastvb.reports.style import GREY, colour, literal, marker, new_figure
+from fastvb.results.contrasts import Contrast
+from fastvb.results.fits import Fits
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,15 +4,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastvb.answers.averages import MOST_BINS, average_curves
-from fastvb.answers.checks import Checks
-from fastvb.answers.learning import LEARNED, outcomes
-from fastvb.answers.selection import label
 from fastvb.errors import DataError
-from fastvb.fits import Fits
 from fastvb.reports.naming import shortened
 from fastvb.reports.panels import axes_or_new, trial_axis
 from fastvb.reports.style import GREY, colour, literal, marker
+from fastvb.results.averages import MOST_BINS, average_curves
+from fastvb.results.checks import Checks
+from fastvb.results.fits import Fits
+from fastvb.results.learning import LEARNED, outcomes
+from fastvb.results.selection import label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,12 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastvb.answers import checks
-from fastvb.answers.averages import agreement
-from fastvb.answers.learning import LEARNED, outcome_counts, outcomes
-from fastvb.answers.selection import columns_in, label
 from fastvb.errors import ModelError
-from fastvb.fits import Fits
+from fastvb.fields import quantities_of
 from fastvb.io.outputs import PathLike, checked_output
 from fastvb.io.tables import describe
 from fastvb.reports.cohort_sections import add_contrasts, add_populations
@@ -21,7 +17,12 @@ from fastvb.reports.page import Page, is_page
 from fastvb.reports.panels import choice_legend, plot_probability
 from fastvb.reports.richer_sections import add_coupling, add_states
 from fastvb.reports.style import new_figure, new_panels
-from fastvb.results import STATUS_MEANINGS, Status, quantities_of
+from fastvb.results import checks
+from fastvb.results.averages import agreement
+from fastvb.results.fits import Fits
+from fastvb.results.learning import LEARNED, outcome_counts, outcomes
+from fastvb.results.selection import columns_in, label
+from fastvb.status import STATUS_MEANINGS, Status
 
 _LISTED, _DRAWN, _LABELS = 5, 6, 6
 _MOSTLY_MISSED, _FAR_FROM_PRIOR = 0.3, 3.0

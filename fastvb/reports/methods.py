@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from fastvb.cohorts.models import names_choices
-from fastvb.extensions import Covariate, Signal
-from fastvb.fits import Fits
-from fastvb.model import Model
-from fastvb.priors import Gamma, Normal
+from fastvb.model.extensions import Covariate, Signal
+from fastvb.model.priors import Gamma, Normal
+from fastvb.model.specification import Model
+from fastvb.results.fits import Fits
 from fastvb.version import __version__
 
 _INFERENCE = {

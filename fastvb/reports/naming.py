@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from fastvb.answers.selection import Fitted, Indices, columns_in, read
+from fastvb.results.selection import Fitted, Indices, columns_in, read
 
 _LONGEST, _MOST_LABELS = 28, 3
 

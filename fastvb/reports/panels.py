@@ -4,15 +4,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastvb.answers.learning import LEARNED, outcomes
-from fastvb.answers.selection import Sequences, chosen
 from fastvb.data import MISSED
 from fastvb.errors import DataError
-from fastvb.extensions import Stimuli
-from fastvb.fits import Fits
-from fastvb.inference.columns import is_stimulus
+from fastvb.model.columns import is_stimulus
+from fastvb.model.extensions import Stimuli
 from fastvb.reports.naming import session_names, shortened
 from fastvb.reports.style import GREY, LIGHT_GREY, colour, literal, marker
+from fastvb.results.fits import Fits
+from fastvb.results.learning import LEARNED, outcomes
+from fastvb.results.selection import Sequences, chosen
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

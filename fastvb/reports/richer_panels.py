@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastvb.answers.draws import sample
-from fastvb.answers.selection import Sequences, chosen, read
 from fastvb.errors import DataError, suggest
-from fastvb.fits import Fits
+from fastvb.fields import axis_labels
 from fastvb.reports.naming import shortened
 from fastvb.reports.panels import axes_or_new, band, curves, trial_axis
 from fastvb.reports.style import DIVERGING, GREY, colour, literal
-from fastvb.results import axis_labels
+from fastvb.results.draws import sample
+from fastvb.results.fits import Fits
+from fastvb.results.selection import Sequences, chosen, read
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

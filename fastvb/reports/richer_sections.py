@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from fastvb.answers.checks import checked_sequences
-from fastvb.fits import Fits
 from fastvb.reports.page import Page
 from fastvb.reports.panels import plot_state
 from fastvb.reports.richer_panels import MATRICES, plot_coupling, plot_signal
 from fastvb.reports.style import new_figure
+from fastvb.results.checks import checked_sequences
+from fastvb.results.fits import Fits
 
 _DRAWN = 3
 

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from fastvb.answers.selection import Indices, Sequences, chosen, label
 from fastvb.errors import DataError, OutputError, whole_number
-from fastvb.fits import Fits
 from fastvb.io.outputs import PathLike, replacing
 from fastvb.reports.naming import session_names
 from fastvb.reports.panels import LEGEND_ROWS, plot_probability, plot_responses, plot_state
 from fastvb.reports.richer_panels import MATRICES, plot_coupling, plot_signal
 from fastvb.reports.style import literal
-from fastvb.results import Status
+from fastvb.results.fits import Fits
+from fastvb.results.selection import Indices, Sequences, chosen, label
+from fastvb.status import Status
 from fastvb.version import __version__
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from typing import Any
 
 from fastvb.cohorts.models import check_covered, check_poolable
 from fastvb.errors import ModelError, finite_number, suggest, whole_number
-from fastvb.model import Model
-from fastvb.results import POOLED
+from fastvb.fields import POOLED
+from fastvb.model.specification import Model
 
 COHORT_KEYS = ("subjects", "sequences", "conditions", "effect", "fits")
 FITS = ("separate", "shared", "pooled")

@@ -14,12 +14,12 @@ from fastvb.cohorts.coordinates import ROWS, Coordinates
 from fastvb.cohorts.population import SD_SCALE
 from fastvb.cohorts.recoding import RIGHT, WRONG, two_choice_model
 from fastvb.data import Dataset
-from fastvb.fits import Fits
+from fastvb.fields import POOLED, Arrays, Field
 from fastvb.inference.packing import choices_of, pack_priors
 from fastvb.inference.simulation import simulate_arrays
 from fastvb.kernels.layout import INITIAL, PRIOR_SD, SLOPES
-from fastvb.model import Model
-from fastvb.results import POOLED, Arrays, Field
+from fastvb.model.specification import Model
+from fastvb.results.fits import Fits
 from fastvb.settings import MAX_SEED
 from fastvb.studies.cohort_design import CohortDesign
 from fastvb.studies.design import Schedule

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastvb.answers.tables import labelled_frame, labels_of
 from fastvb.errors import DataError, ModelError
-from fastvb.fits import Fits, load
 from fastvb.io.csv_output import write_csv
 from fastvb.io.outputs import PathLike
-from fastvb.model import observed_signals
-from fastvb.results import Status
+from fastvb.model.specification import observed_signals
+from fastvb.results.fits import Fits, load
+from fastvb.results.tables import labelled_frame, labels_of
+from fastvb.status import Status
 from fastvb.studies.cross_validation import cross_validated
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastvb.cohorts.groups import Groups, grouped
 from fastvb.errors import DataError, whole_number
-from fastvb.fits import Fits
+from fastvb.results.fits import Fits
 from fastvb.settings import label_names
 
 if TYPE_CHECKING:

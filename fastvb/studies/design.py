@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fastvb.data import MISSED, Dataset
 from fastvb.io.source import digest
-from fastvb.model import Model
+from fastvb.model.specification import Model
 from fastvb.settings import Settings
 from fastvb.studies.cohort_design import CohortDesign
 

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.errors import DataError, ModelError
-from fastvb.inference.columns import check_correct, needed_columns
 from fastvb.inference.limits import check_memory, check_method
-from fastvb.model import Model, observed_signals
+from fastvb.model.columns import check_correct, needed_columns
+from fastvb.model.specification import Model, observed_signals
 from fastvb.settings import Settings
 from fastvb.studies.design import Cell
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from fastvb.errors import ModelError, suggest
 from fastvb.io.model_file import as_model
-from fastvb.model import Model
+from fastvb.model.specification import Model
 from fastvb.studies.cohort_design import COHORT_KEYS
 
 MAX_CELLS = 1000

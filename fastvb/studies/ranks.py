@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.data import MISSED, Dataset
+from fastvb.fields import Arrays, quantities_of
 from fastvb.inference.logits import logits_at
-from fastvb.model import Model
-from fastvb.results import Arrays, quantities_of
+from fastvb.model.specification import Model
 
 NO_RANK = -1
 _LOG_LIKELIHOOD_DECIMALS = 3  # the draws' are float32 sums, which lose anything finer near 0

@@ -2,9 +2,9 @@
 
 from fastvb.data import Dataset
 from fastvb.errors import one_of, whole_number
-from fastvb.fits import Fits
+from fastvb.fields import result_fields
 from fastvb.io.source import Source
-from fastvb.results import result_fields
+from fastvb.results.fits import Fits
 from fastvb.studies.study_file import StudyLike, read_study
 
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from fastvb.fields import quantities_of
 from fastvb.reports.page import Page
-from fastvb.results import quantities_of
 from fastvb.studies import figures
 from fastvb.studies.cohort_report import add_cohort_sections
 from fastvb.studies.design import Cell, Study

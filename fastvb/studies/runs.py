@@ -10,14 +10,14 @@ import numpy as np
 
 from fastvb.batch.running import Job
 from fastvb.data import Dataset
+from fastvb.fields import STATISTICS, Arrays, Field, result_fields, state_labels
 from fastvb.inference.fitting import fit_arrays
 from fastvb.inference.packing import choices_of
 from fastvb.io.checks import numbered, offsets_of
 from fastvb.io.layout import Layout
 from fastvb.io.source import Source
-from fastvb.results import STATISTICS, Arrays, Field, result_fields, state_labels
+from fastvb.model.structure import structure_of
 from fastvb.settings import Settings
-from fastvb.structure import structure_of
 from fastvb.studies.design import Cell, Models, Schedule, Study
 from fastvb.studies.folder import KIND
 from fastvb.studies.ranks import choose_probes, rankable, ranks_of

@@ -17,7 +17,7 @@ from fastvb.io.inputs import open_input
 from fastvb.io.model_file import as_model
 from fastvb.io.tables import TableOptions
 from fastvb.io.toml_file import read_toml
-from fastvb.model import Model, Normal
+from fastvb.model.specification import Model, Normal
 from fastvb.settings import METHOD_OF, Settings
 from fastvb.studies.cohort_design import COHORT_KEYS, cohort_design
 from fastvb.studies.design import Cell, Models, Study

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fastvb.errors import DataError
 from fastvb.io.hdf5 import StoredArray, open_hdf5, stored_array
-from fastvb.results import Status
+from fastvb.status import Status
 from fastvb.studies.bands import simultaneous_band
 from fastvb.studies.cohort_runs import CONTRAST, CohortRun
 from fastvb.studies.comparison import shared_wins

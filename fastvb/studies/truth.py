@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.data import Dataset
-from fastvb.inference.columns import needed_columns
+from fastvb.fields import Field, quantities_of, truth_fields
 from fastvb.inference.marginals import prior_moments
 from fastvb.inference.packing import choices_of, pack_parameters, pack_priors, pack_sequences
 from fastvb.inference.simulation import simulate_arrays
-from fastvb.model import Model
-from fastvb.results import Field, quantities_of, truth_fields
+from fastvb.model.columns import needed_columns
+from fastvb.model.specification import Model
+from fastvb.model.structure import structure_of
 from fastvb.settings import Settings
-from fastvb.structure import structure_of
 from fastvb.studies.design import Models, Schedule
 
 _OTHER_SEED = 0x5DEECE66D << 24  # so that the parameters and the trials share no random numbers

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from fastvb.data import Dataset
-from fastvb.extensions import Signal
 from fastvb.io.tables.description import describe
 from fastvb.io.tables.options import TableOptions
+from fastvb.model.extensions import Signal
 
 __all__ = ["TableOptions", "describe", "read_tables"]
 

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from fastvb.data import Dataset
 from fastvb.errors import DataError
-from fastvb.extensions import Signal
 from fastvb.io.paths import check_distinct
 from fastvb.io.tables.carried import carried
 from fastvb.io.tables.cells import encode
@@ -22,6 +21,7 @@ from fastvb.io.tables.options import TableOptions
 from fastvb.io.tables.sequences import Sequences, split
 from fastvb.io.tables.table import Trials
 from fastvb.io.tables.tidy import tidied, with_defaults
+from fastvb.model.extensions import Signal
 
 PROBE = 2000  # trials looked at before a whole column is checked for being a label
 

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fastvb.extensions import Signal
 from fastvb.io.tables.cells import NUMBER, identity, numbers
 from fastvb.io.tables.options import TableOptions
 from fastvb.io.tables.table import Trials
+from fastvb.model.extensions import Signal
 
 
 def carried(

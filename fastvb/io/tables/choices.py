@@ -14,7 +14,7 @@ from fastvb.io.tables.cells import NUMBER, identity, spelling
 from fastvb.io.tables.options import TableOptions
 from fastvb.io.tables.sequences import Sequences
 from fastvb.io.tables.table import Trials, some
-from fastvb.model import MAX_CHOICES
+from fastvb.model.specification import MAX_CHOICES
 
 STRAY_SHARE = 0.005
 MISS_CODE = re.compile(

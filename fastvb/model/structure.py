@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.errors import ModelError
-from fastvb.extensions import HISTORY, MAX_STATES, Covariate, Signal, column_of
 from fastvb.kernels.rows import (
     CHANGES_SIGN,
     DRIFT,
@@ -25,8 +24,9 @@ from fastvb.kernels.rows import (
     UNKNOWN,
     ZERO,
 )
-from fastvb.model import Model
-from fastvb.priors import Gamma, mean_and_sd
+from fastvb.model.extensions import HISTORY, MAX_STATES, Covariate, Signal, column_of
+from fastvb.model.priors import Gamma, mean_and_sd
+from fastvb.model.specification import Model
 
 Term = tuple[int, int, int, int, int, int]  # see `kernels.terms`
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastvb.answers.draws import blocks_of_draws, drawing_settings
-from fastvb.answers.selection import Fitted, Indices, Sequences, chosen, read
 from fastvb.data import MAX_TRIALS, MISSED
 from fastvb.errors import DataError, whole_number
-from fastvb.results import Status
+from fastvb.results.draws import blocks_of_draws, drawing_settings
+from fastvb.results.selection import Fitted, Indices, Sequences, chosen, read
+from fastvb.status import Status
 
 if TYPE_CHECKING:
     import pandas as pd

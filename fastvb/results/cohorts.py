@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastvb.answers.selection import Fitted
-from fastvb.answers.tables import unused_name
 from fastvb.errors import DataError
-from fastvb.model import Model
+from fastvb.model.specification import Model
+from fastvb.results.selection import Fitted
+from fastvb.results.tables import unused_name
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from fastvb.data import MISSED, Dataset
 from fastvb.errors import DataError, suggest
-from fastvb.extensions import Signal, column_of
 from fastvb.kernels.rows import NEW_DAY, ONES
-from fastvb.model import Model
-from fastvb.priors import LARGEST
-from fastvb.structure import structure_of
+from fastvb.model.extensions import Signal, column_of
+from fastvb.model.priors import LARGEST
+from fastvb.model.specification import Model
+from fastvb.model.structure import structure_of
 
 TRIALS_A_DAY = 50
 

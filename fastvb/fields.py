@@ -1,42 +1,17 @@
-"""What a fit holds: the status codes and the arrays, by their paths in a result file."""
+"""What a fit holds: the arrays, by their paths in a result file."""
 
 import re
 from collections.abc import Sequence
-from enum import IntEnum
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastvb.kernels import status
-from fastvb.model import Model
+from fastvb.model.specification import Model
+from fastvb.model.structure import structure_of
 from fastvb.settings import Settings
-from fastvb.structure import structure_of
 
 Arrays = dict[str, NDArray[Any]]
-
-
-class Status(IntEnum):
-    """Whether a sequence's fit can be trusted. Anything but OK counts as flagged."""
-
-    OK = status.OK
-    NO_DATA = status.NO_DATA
-    NOT_CONVERGED = status.NOT_CONVERGED
-    UNRELIABLE = status.UNRELIABLE
-    FAILED = status.FAILED
-    STARTED_AT_CHANCE = status.STARTED_AT_CHANCE
-    NOT_RUN = status.NOT_RUN
-
-
-STATUS_MEANINGS = {
-    Status.OK: "a sound fit",
-    Status.NO_DATA: "no trial was observed, so this is the prior",
-    Status.NOT_CONVERGED: "the iterations did not settle",
-    Status.UNRELIABLE: "too few effective draws even with more effort, or too vague a prior",
-    Status.FAILED: "the arithmetic overflowed, so there are no estimates",
-    Status.STARTED_AT_CHANCE: "the free start diverged, so the curve starts at chance",
-    Status.NOT_RUN: "the fit was not run",
-}
 
 
 class Field(NamedTuple):
@@ -126,7 +101,7 @@ def result_fields(settings: Settings, correct_known: bool, model: Model) -> dict
     }
     if settings.group_labels:
         fields["group"] = Field("sequence", dtype=np.int64)
-    if settings.method == "structured":
+    if settings.fitter.samples:
         fields |= {"log_evidence_error": scalar, "diagnostics/effective_draws": scalar}
     for name, field in quantities_of(model).items():
         # `shift` is the posterior mean's distance from the prior's, in prior sd, and
@@ -144,7 +119,7 @@ def result_fields(settings: Settings, correct_known: bool, model: Model) -> dict
             "learning_trial": Field("sequence", dtype=np.int32),
         }
         fields |= {f"crossing_trial/{each}": scalar for each in STATISTICS}
-    if settings.method == "em":
+    if not settings.fitter.has_priors:
         fields = {name: each for name, each in fields.items() if name.startswith(_ESTIMATED_BY_EM)}
         fields["probability/median"] = by_choice
     if settings.draws:

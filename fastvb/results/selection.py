@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.errors import DataError, suggest
+from fastvb.fields import Field
 from fastvb.io.source import Column, Source
-from fastvb.model import Model
-from fastvb.results import Field
+from fastvb.model.specification import Model
 from fastvb.settings import Settings
 
 if TYPE_CHECKING:

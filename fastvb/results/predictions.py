@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastvb.answers.draws import Draws, blocks_of_draws, drawing_settings, refit
-from fastvb.answers.selection import BLOCK_TRIALS, Fitted, Indices, Sequences, chosen, runs
 from fastvb.data import MAX_TRIALS, MISSED, Dataset
 from fastvb.errors import DataError, ModelError, whole_number
-from fastvb.extensions import HISTORY
-from fastvb.inference.columns import gather_columns
+from fastvb.fields import Arrays
 from fastvb.inference.limits import check_memory
 from fastvb.io.arrays import read_columns
-from fastvb.model import Model
-from fastvb.priors import mean_and_sd
-from fastvb.results import Arrays
+from fastvb.model.columns import gather_columns
+from fastvb.model.extensions import HISTORY
+from fastvb.model.priors import mean_and_sd
+from fastvb.model.specification import Model
+from fastvb.results.draws import Draws, blocks_of_draws, drawing_settings, refit
+from fastvb.results.selection import BLOCK_TRIALS, Fitted, Indices, Sequences, chosen, runs
 from fastvb.settings import MAX_SEED
 
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastvb.answers.selection import Fitted, Indices, chosen, positions, runs, trial_rows
 from fastvb.data import MISSED
+from fastvb.results.selection import Fitted, Indices, chosen, positions, runs, trial_rows
 
 MOST_BINS = 50
 

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastvb.answers.selection import BLOCK_TRIALS, Fitted, Indices, Sequences, chosen, read, runs
 from fastvb.data import Dataset
 from fastvb.errors import suggest, whole_number
+from fastvb.fields import Arrays
 from fastvb.inference.logits import logits_at
-from fastvb.model import Model
-from fastvb.results import Arrays
+from fastvb.model.specification import Model
+from fastvb.model.structure import structure_of
+from fastvb.results.selection import BLOCK_TRIALS, Fitted, Indices, Sequences, chosen, read, runs
 from fastvb.settings import MAX_DRAWS, Settings
-from fastvb.structure import structure_of
 
 DRAWS = 500
 _DRAWS_PER_EFFORT, _MOST_EFFORT = 512, 100.0  # the structured method's parameter sets

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastvb.answers.learning import outcomes
-from fastvb.answers.selection import Fitted, Indices, columns_in, positions, read
 from fastvb.data import MISSED
-from fastvb.results import Status, axis_labels
+from fastvb.fields import axis_labels
+from fastvb.results.learning import outcomes
+from fastvb.results.selection import Fitted, Indices, columns_in, positions, read
+from fastvb.status import Status
 
 if TYPE_CHECKING:
     import pandas as pd

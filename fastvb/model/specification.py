@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from fastvb.errors import ModelError, one_of, whole_number
-from fastvb.extensions import Coupling, Covariate, Days, Signal, Stimuli, checked_extensions
-from fastvb.priors import (
+from fastvb.model.extensions import Coupling, Covariate, Days, Signal, Stimuli, checked_extensions
+from fastvb.model.priors import (
     Gamma,
     Normal,
     Values,

@@ -10,11 +10,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastvb.answers import cohorts, contrasts, exports, learning, predictions, selection, tables
-from fastvb.answers.draws import DRAWS, Draws, sample
-from fastvb.answers.selection import Indices, Sequences, chosen
 from fastvb.data import Dataset
 from fastvb.errors import suggest
+from fastvb.fields import Field, state_labels
 from fastvb.io import store
 from fastvb.io.arrays import checked_dataset
 from fastvb.io.csv_output import write_csv
@@ -24,9 +22,12 @@ from fastvb.io.layout import column_per
 from fastvb.io.model_file import write_model
 from fastvb.io.outputs import PathLike
 from fastvb.io.source import Column, Source
-from fastvb.model import Model
-from fastvb.results import Field, Status, state_labels
+from fastvb.model.specification import Model
+from fastvb.results import cohorts, contrasts, exports, learning, predictions, selection, tables
+from fastvb.results.draws import DRAWS, Draws, sample
+from fastvb.results.selection import Indices, Sequences, chosen
 from fastvb.settings import Settings
+from fastvb.status import Status
 
 if TYPE_CHECKING:
     import pandas as pd

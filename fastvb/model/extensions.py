@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from fastvb.errors import ModelError, suggest, whole_number
-from fastvb.priors import Normal, checked_normal, checked_positive, from_table
+from fastvb.model.priors import Normal, checked_normal, checked_positive, from_table
 
 HISTORY = ("previous_choice", "previous_reward")
 SIGNAL_KINDS = ("lognormal", "gamma", "poisson")

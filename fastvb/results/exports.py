@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastvb.answers.draws import sample
-from fastvb.answers.predictions import replicate_from
-from fastvb.answers.selection import Fitted, Indices, Sequences, chosen, columns_in, positions, read
-from fastvb.answers.tables import flat_name, unused_name
 from fastvb.data import MISSED
 from fastvb.errors import FastvbError
+from fastvb.fields import Field, axis_labels, truth_fields
 from fastvb.io.source import storable
-from fastvb.results import Field, axis_labels, truth_fields
+from fastvb.results.draws import sample
+from fastvb.results.predictions import replicate_from
+from fastvb.results.selection import Fitted, Indices, Sequences, chosen, columns_in, positions, read
+from fastvb.results.tables import flat_name, unused_name
 from fastvb.version import __version__
 
 if TYPE_CHECKING:

@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastvb.answers.averages import bins_of
-from fastvb.answers.draws import refit
-from fastvb.answers.learning import UNINFORMED, correct_choices
-from fastvb.answers.selection import Fitted, chosen, positions, read, runs
 from fastvb.cohorts.groups import Groups, Indices, label_name, label_values, take, trial_totals
 from fastvb.data import MISSED, Dataset
 from fastvb.errors import DataError, ModelError
-from fastvb.results import Arrays
+from fastvb.fields import Arrays
+from fastvb.results.averages import bins_of
+from fastvb.results.draws import refit
+from fastvb.results.learning import UNINFORMED, correct_choices
+from fastvb.results.selection import Fitted, chosen, positions, read, runs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,7 +56,7 @@ class Estimates(NamedTuple):
 def contrast(fits: Fitted, by: str, subject: str | None, baseline: Any) -> Contrast:
     import pandas as pd
 
-    from fastvb.answers.parameter_contrasts import parameter_estimates  # numba is slow to import
+    from fastvb.results.parameter_contrasts import parameter_estimates  # numba is slow to import
 
     fits.settings.need_structured("A contrast")
     if fits.model.states != "scalar":

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastvb.answers.averages import bins_of
-from fastvb.answers.draws import sample
-from fastvb.answers.learning import UNINFORMED
-from fastvb.answers.predictions import replicate_from
-from fastvb.answers.selection import Fitted, Indices, positions, read
 from fastvb.data import MISSED
+from fastvb.results.averages import bins_of
+from fastvb.results.draws import sample
+from fastvb.results.learning import UNINFORMED
+from fastvb.results.predictions import replicate_from
+from fastvb.results.selection import Fitted, Indices, positions, read
 
 REPLICATES = 200
 MOST_SEQUENCES, MOST_TRIALS, LONGEST = 400, 20_000, 50_000

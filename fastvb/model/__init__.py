@@ -1,0 +1,1 @@
+"""Value types: a model, its priors, and the table of its parameters."""

@@ -1,0 +1,1 @@
+"""`Fits`, and what is computed from it: draws, predictions, answers, tables and exports."""
