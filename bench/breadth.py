@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import reading
-from accuracy import LEARNED, recovery
-from contest import SEED, Suite
-from measuring import best, command, isolated, own_megabytes, pinned
-from records import Record
-from richer_cases import CASES
 
 import fastvb
+from bench import reading
+from bench.contest import SEED, Suite
+from bench.measuring import best, command, isolated, own_megabytes, pinned
+from bench.records import Record
 from fastvb import Model
 from fastvb.io.tables import read_tables
+from scripts.richer_cases import CASES
+from tests.support.accuracy import LEARNED, recovery
 
 SLOW = 3.0  # seconds; a call that takes longer is not repeated
 FAMILIES = {

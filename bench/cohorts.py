@@ -1,6 +1,6 @@
 """What sharing and partial pooling cost, beside separate fits of the same data.
 
-    [FASTVB_SHARED=FOLDER] python bench/cohorts.py [--threads 1] [--scale 0.2]
+    [FASTVB_SHARED=FOLDER] python -m bench.cohorts [--threads 1] [--scale 0.2]
 
 The targets are 1 and 3 times. Run it on an idle machine. With FASTVB_SHARED it also times the
 association data of Collins & Frank (2012).
@@ -14,9 +14,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from measuring import best
 
 import fastvb
+from bench.measuring import best
 from fastvb.io.tables import TableOptions, read_tables
 
 # Subjects, sequences a subject and trials a sequence.

@@ -1,13 +1,13 @@
 """Compare two result files of bench/run.py.
 
-python bench/compare.py OLD.json NEW.json
+python -m bench.compare OLD.json NEW.json
 """
 
 import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
-from records import Record, Results
+from bench.records import Record, Results
 
 NOTABLE = 0.1  # a relative change in accuracy or memory that is worth showing
 

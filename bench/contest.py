@@ -5,12 +5,12 @@ from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
-from accuracy import scores, walk
-from measuring import isolated
-from peers.estimates import Estimates
-from records import Record, Results
 
 import fastvb
+from bench.measuring import isolated
+from bench.peers.estimates import Estimates
+from bench.records import Record, Results
+from tests.support.accuracy import scores, walk
 
 SEED = 20_411  # no test or tuning run uses it
 # Each contestant's module, and the package that it needs.
@@ -39,7 +39,8 @@ class Suite(NamedTuple):
 def _run(name: str, choices: np.ndarray, count: int, scored: int, settings: Any) -> Any:
     if name.startswith("fastvb"):
         settings = {"method": name.split()[1], **settings}
-    return importlib.import_module(CONTESTANTS[name][0]).run(choices, count, scored, **settings)
+    module = importlib.import_module(f"bench.{CONTESTANTS[name][0]}")
+    return module.run(choices, count, scored, **settings)
 
 
 class Contest:

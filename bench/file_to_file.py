@@ -6,11 +6,11 @@ from typing import Any
 
 import h5py
 import numpy as np
-from accuracy import walk
-from measuring import best
-from peers.estimates import Estimates
 
 import fastvb
+from bench.measuring import best
+from bench.peers.estimates import Estimates
+from tests.support.accuracy import walk
 
 
 def run(

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from contest import CONTESTANTS, Contest, Suite
-from records import Record
-
+from bench.contest import CONTESTANTS, Contest, Suite
+from bench.records import Record
 from fastvb.reports.style import GREY, colour, marker, new_figure
 
 TRIALS, SCORED, REFERENCE_DRAWS = 200, 40, 4000

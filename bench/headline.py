@@ -6,14 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from accuracy import walk
-from contest import SEED, Contest, Suite
-from limit import softmax_limit
-from measuring import REPEATS, command, isolated, pinned
-from peers.estimates import median_seconds
-from records import Record
-
 import fastvb
+from bench.contest import SEED, Contest, Suite
+from bench.limit import softmax_limit
+from bench.measuring import REPEATS, command, isolated, pinned
+from bench.peers.estimates import median_seconds
+from bench.records import Record
+from tests.support.accuracy import walk
 
 METHODS = "structured", "meanfield"
 # By trials: the sessions for NUTS, those for fastvb, and how many times faster it must be.

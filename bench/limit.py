@@ -2,12 +2,11 @@
 
 import numba
 import numpy as np
-from accuracy import walk
-from contest import SEED
-from measuring import best
-from records import Record
 
 import fastvb
+from bench.contest import SEED
+from bench.measuring import best
+from bench.records import Record
 from fastvb.inference.options import pack_options
 from fastvb.inference.structured import draw_blocks
 from fastvb.kernels.choices import odds_against
@@ -15,6 +14,7 @@ from fastvb.kernels.lanes import WIDTH, as_lanes, spread, total
 from fastvb.kernels.structured.pool import QUARTERS
 from fastvb.kernels.structured.quadrature import FEWEST
 from fastvb.kernels.structured.report import PATHS_PER_SET
+from tests.support.accuracy import walk
 
 TRIALS, PARAMETERS, STATES, ROUNDS = 200, 10, 64 * WIDTH, 20_000
 

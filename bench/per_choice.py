@@ -1,6 +1,6 @@
 """What a state for each choice costs beside one state: 1,000 sessions of 4 choices and 150 trials.
 
-    python bench/per_choice.py [--threads 2]
+    python -m bench.per_choice [--threads 2]
 
 Run it on an idle machine. The aim is under 15 s on two cores.
 """
@@ -8,9 +8,8 @@ Run it on an idle machine. The aim is under 15 s on two cores.
 import argparse
 from functools import partial
 
-from measuring import best
-
 import fastvb
+from bench.measuring import best
 
 SESSIONS, CHOICES, TRIALS = 1000, 4, 150
 

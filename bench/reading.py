@@ -1,6 +1,6 @@
 """Time reading and splitting a long CSV against pandas' own read of it.
 
-python bench/reading.py [--rows 10000000] [--repeats 3] [--layout full|narrow|words|shuffled]
+python -m bench.reading [--rows 10000000] [--repeats 3] [--layout full|narrow|words|shuffled]
 """
 
 import argparse
@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from measuring import best
 
+from bench.measuring import best
 from fastvb.io.tables import TableOptions, read_tables
 
 LAYOUTS = {

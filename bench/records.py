@@ -10,7 +10,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from measuring import CAN_PIN
+from bench.measuring import CAN_PIN
 
 PACKAGES = "numba", "llvmlite", "numpy", "scipy", "h5py", "pandas", "jax", "numpyro", "psytrack"
 

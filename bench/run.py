@@ -1,6 +1,6 @@
 """The benchmark: fastvb beside its peers, on the same data and the same core.
 
-    python bench/run.py [SECTION...] [--quick] [-o RESULTS.json]
+    python -m bench.run [SECTION...] [--quick] [-o RESULTS.json]
 
 headline  the speed targets
 peers     error against time for every peer; the plot goes beside the JSON file
@@ -13,13 +13,10 @@ Only ratios from one run count. bench/compare.py compares two result files.
 
 import argparse
 import importlib
-import sys
 from pathlib import Path
 
-from records import Results, machine
-
-# For the oracles, the measures of accuracy and the richer cases. Spawned processes inherit these.
-sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("tests", "scripts")]
+from bench.contest import Suite
+from bench.records import Results, machine
 
 SECTIONS = {"headline": "headline", "peers": "frontier", "breadth": "breadth", "large": "large"}
 QUICK_SCALE = 0.15
@@ -42,15 +39,14 @@ def arguments() -> argparse.Namespace:
 
 
 def main() -> None:
-    from contest import Suite
-
     given = arguments()
     scale = given.scale or (QUICK_SCALE if given.quick else 1.0)
     results = Results(machine() | {"quick": given.quick, "scale": scale})
     print(", ".join(f"{key} {value}" for key, value in results.about.items()))
     for name in given.sections or list(SECTIONS)[: 3 if given.quick else None]:
         print(f"\n{name}", flush=True)
-        section, records = importlib.import_module(SECTIONS[name]), []
+        section = importlib.import_module(f"bench.{SECTIONS[name]}")
+        records = []
         results.sections[name] = records
         try:
             for record in section.measure(Suite(results, scale, given.quick)):

@@ -1,6 +1,6 @@
 """Large runs, file to file: thread scaling, balance, compressed input, memory, cluster limits.
 
-    python bench/streaming.py [SECTION...] [--method meanfield] [--scale 0.1] [--folder DIR]
+    python -m bench.streaming [SECTION...] [--method meanfield] [--scale 0.1] [--folder DIR]
 
 The memory section writes 21 GB at full scale. Run it on an idle machine.
 """
@@ -14,9 +14,9 @@ from typing import Any
 
 import h5py
 import numpy as np
-from measuring import best, peak_megabytes
 
 import fastvb
+from bench.measuring import best, peak_megabytes
 from fastvb import Gamma, Model, Normal
 from fastvb.batch.cluster import dask_executor
 from fastvb.batch.running import PIECE_BYTES, Job, Runner, usable_cores

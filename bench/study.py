@@ -1,6 +1,6 @@
 """What a study costs beside its fits alone, and its memory as the replicates grow.
 
-    python bench/study.py [--method structured] [--scale 0.1] [--threads 2]
+    python -m bench.study [--method structured] [--scale 0.1] [--threads 2]
 
 Run it on an idle machine.
 """
@@ -10,9 +10,8 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from measuring import best, peak_megabytes
-
 import fastvb
+from bench.measuring import best, peak_megabytes
 
 LENGTHS = 30, 100, 300
 REPLICATES = {"structured": 2000, "meanfield": 20_000}

@@ -1,6 +1,6 @@
 """Fit the association data of Collins & Frank (2012) by both methods, and count flat curves.
 
-    FASTVB_SHARED=FOLDER python scripts/association.py [-o association.h5]
+    FASTVB_SHARED=FOLDER python -m scripts.association [-o association.h5]
 
 The table is FOLDER/data/association_3choice.csv (AnneCollins/WMH; MIT, © 2024 Anne Collins).
 """
@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from outside_data import data_file
 
 import fastvb
 from fastvb.io.tables import TableOptions, describe, read_tables
+from scripts.outside_data import data_file
 
 FLAT = 0.01, 0.05  # a curve is flat if no choice's probability moves by this much
 OPTIONS = TableOptions(

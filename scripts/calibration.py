@@ -1,6 +1,6 @@
 """Check every accuracy target, print the results as Markdown, and exit with 1 on a miss.
 
-    FASTVB_SHARED=FOLDER python scripts/calibration.py [SECTION...] [--quick] [--seed S]
+    FASTVB_SHARED=FOLDER python -m scripts.calibration [SECTION...] [--quick] [--seed S]
 
 The full run takes about a quarter of an hour of one core's time, and uses every core. The section
 "nuts" reads FOLDER/reference/nuts.h5.
@@ -18,9 +18,7 @@ import numpy as np
 
 import fastvb
 from fastvb import Model
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-import accuracy
+from tests.support import accuracy
 
 PRIORS = {
     "default": lambda choices: Model(choices=choices),

@@ -1,6 +1,6 @@
 """Check partial pooling and contrasts by simulation, print Markdown, and exit with 1 on a miss.
 
-    python scripts/cohorts.py [SECTION...] [--scale 1] [--seed S]
+    python -m scripts.cohorts [SECTION...] [--scale 1] [--seed S]
 
 Every section varies examples/cohort.toml. The full run takes about 25 minutes of one core's time.
 """
@@ -15,10 +15,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from calibration import accuracy, judged, run_sections
 
 import fastvb
 from fastvb.cohorts.groups import take
+from scripts.calibration import judged, run_sections
+from tests.support import accuracy
 
 STUDY = tomllib.loads((Path(__file__).parents[1] / "examples" / "cohort.toml").read_text("utf-8"))
 CONTRAST = "contrast_"

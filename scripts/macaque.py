@@ -1,6 +1,6 @@
 """Fit a macaque's learning from its choices and reaction times, beside the authors' figures.
 
-    FASTVB_SHARED=FOLDER python scripts/macaque.py [-o macaque.png]
+    FASTVB_SHARED=FOLDER python -m scripts.macaque [-o macaque.png]
 
 The file is FOLDER/data/macaque_binary_rt.mat (Yousefi et al. 2019; Eden-Kramer-Lab/COMPASS; MIT,
 © 2018 Eden-Kramer Lab). Trials are counted among the valid ones, as the authors' figures are.
@@ -11,13 +11,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from calibration import print_table
 from matplotlib.figure import Figure
-from outside_data import data_file
 from scipy.io import loadmat
 
 import fastvb
 from fastvb import Model, Normal, Signal
+from scripts.calibration import print_table
+from scripts.outside_data import data_file
 
 CREDIT = "Data of Yousefi et al. (2019)."
 AUTHORS = 0.27, 23, 0.93  # their curve's start, first trial above one half, and end

@@ -1,6 +1,6 @@
 """Recreate the example of Yousefi et al. (2017) on simulated data, since theirs are not public.
 
-    python scripts/paper_figure.py [-o docs/figure1.png]
+    python -m scripts.paper_figure [-o docs/figure1.png]
 
 Three stimuli, three choices and 90 trials. For stimulus A the subject stays torn between two
 responses, B is learned by giving up A and then C, and C is not learned.

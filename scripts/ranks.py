@@ -1,6 +1,6 @@
 """Simulation-based calibration: the structured method must pass, and mean-field must fail.
 
-    python scripts/ranks.py [--replicates 2000] [-o FOLDER]
+    python -m scripts.ranks [--replicates 2000] [-o FOLDER]
 
 It exits with 1 if either does not. A calibrated method fails one cell in a hundred by chance.
 """

@@ -1,6 +1,6 @@
 """Fit a rat's drifting weights with fastvb and with PsyTrack, on one core; exit with 1 on a miss.
 
-    FASTVB_SHARED=FOLDER python scripts/rat.py [--timing] [-o rat.png]
+    FASTVB_SHARED=FOLDER python -m scripts.rat [--timing] [-o rat.png]
 
 The table is FOLDER/data/rat_20000_trials.csv (Roy et al. 2021; nicholas-roy/psytrack; MIT, © 2019
 Nicholas A. Roy). Both fit the bias and a weight for each tone, with a learned step size for each.
@@ -15,16 +15,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import psytrack
-from calibration import judged, print_table
 from matplotlib.figure import Figure
-from outside_data import data_file
 from scipy.special import expit
 
 import fastvb
+from bench.measuring import best, pinned
 from fastvb import Covariate, Gamma, Model, Normal
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "bench"))
-from measuring import best, pinned
+from scripts.calibration import judged, print_table
+from scripts.outside_data import data_file
 
 CREDIT = "Data of Roy et al. (2021)."
 WEIGHTS = "bias", "tone_a", "tone_b"

@@ -1,6 +1,6 @@
 """Check the richer models' coverage on sessions drawn from the prior; exit with 1 on a miss.
 
-    python scripts/richer_coverage.py [CASE...] [--quick] [--seed S] [--threads N]
+    python -m scripts.richer_coverage [CASE...] [--quick] [--seed S] [--threads N]
 
 The full run takes about three minutes of one core's time.
 """
@@ -11,10 +11,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from calibration import accuracy, judged, print_table
-from richer_cases import chosen_cases, parser_for
 
 import fastvb
+from scripts.calibration import judged, print_table
+from scripts.richer_cases import chosen_cases, parser_for
+from tests.support import accuracy
 
 COVERAGE = 0.92, 0.98
 QUICK = 10  # times fewer sessions

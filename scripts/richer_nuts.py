@@ -1,6 +1,6 @@
 """Set the richer models beside NumPyro's NUTS, on one core; exit with 1 on a miss.
 
-    python scripts/richer_nuts.py [CASE...] [--timing] [--sessions N] [--seed S]
+    python -m scripts.richer_nuts [CASE...] [--timing] [--sessions N] [--seed S]
 
 NUTS is timed at 500 + 500 draws, without its compiling. The reference is several such chains, and
 errors are in its posterior sd. A session whose chains disagree is left out of the errors.
@@ -10,20 +10,18 @@ import argparse
 import sys
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from calibration import accuracy, judged, print_table
-from richer_cases import Case, chosen_cases, parser_for
 from scipy.special import softmax
 
 import fastvb
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "bench"))
-from measuring import best, pinned
-from peers import numpyro_richer
-from peers.estimates import median_seconds
+from bench.measuring import best, pinned
+from bench.peers import numpyro_richer
+from bench.peers.estimates import median_seconds
+from scripts.calibration import judged, print_table
+from scripts.richer_cases import Case, chosen_cases, parser_for
+from tests.support import accuracy
 
 CHAINS, MOST_R_HAT = 4, 1.05
 SPEED_UP = {"scalar": 50, "vector": 20}

@@ -1,13 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from batch_support import QUICK, assert_same_arrays
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastvb
 from fastvb import DataError, Dataset, Model, ModelError
 from fastvb.io.arrays import read_arrays
+from tests.support.batch import QUICK, assert_same_arrays
 
 ROWS = [[0, 1, -1, 2], [2, 2, 0, 1]]
 HOLED = np.where(np.array(ROWS) < 0, np.nan, ROWS)

@@ -4,11 +4,11 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
-from batch_support import QUICK, write_h5
 
 import fastvb
 from fastvb.io.tables import TableOptions, read_tables
 from fastvb.studies.study_file import read_study
+from tests.support.batch import QUICK, write_h5
 
 CHOICES = [0, 1, 2, 1, 0, 1]
 

@@ -4,9 +4,9 @@ import h5py
 import numpy as np
 import pytest
 from scipy.io import savemat
-from table_support import OPTIONS, assert_same, read, refusal, sequences, trial_table
 
 from fastvb.io.tables import table
+from tests.table_support import OPTIONS, assert_same, read, refusal, sequences, trial_table
 
 FRAME = trial_table()
 LONG = OPTIONS | {"columns": "rt"}

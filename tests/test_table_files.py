@@ -10,7 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.io import savemat
-from table_support import OPTIONS, assert_same, read, refusal, sequences, trial_table
+
+from tests.table_support import OPTIONS, assert_same, read, refusal, sequences, trial_table
 
 FRAME = trial_table()
 CSV = FRAME.to_csv(index=False, lineterminator="\n")

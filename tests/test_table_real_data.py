@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from table_support import read, refusal
 
 from fastvb.cli.table_options import add_table_options
+from tests.table_support import read, refusal
 
 MANUAL = (Path(__file__).parents[1] / "docs/inputs.md").read_text("utf-8").replace("\\\n", " ")
 # Sequences, trials and misses, from the data's own descriptions or counted with pandas.

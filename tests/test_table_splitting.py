@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from table_support import OPTIONS, read, refusal, sequences, trial_table
 
 from fastvb.data import MAX_TRIALS
 from fastvb.io.tables import describe
+from tests.table_support import OPTIONS, read, refusal, sequences, trial_table
 
 ROWS = st.lists(
     st.tuples(

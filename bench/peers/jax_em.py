@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from peers.estimates import (
+from bench.peers.estimates import (
     SCORES,
     Estimates,
     from_draws,

@@ -1,10 +1,10 @@
 """The paper's mean-field fit in plain NumPy: the tests' oracle, written for clarity, not speed."""
 
 import numpy as np
-from accuracy import walk
-from oracles.meanfield import MeanField
 
-from peers.estimates import Estimates, from_draws, gamma_draws, median_seconds
+from bench.peers.estimates import Estimates, from_draws, gamma_draws, median_seconds
+from tests.oracles.meanfield import MeanField
+from tests.support.accuracy import walk
 
 DRAWS, SUMMARY_DRAWS, TOLERANCE = 32, 512, 1e-3
 

@@ -10,7 +10,7 @@ import numpy as np
 import numpyro
 from numpyro.distributions import Gamma, Normal
 
-from peers.estimates import Estimates, from_draws, median_seconds, probabilities
+from bench.peers.estimates import Estimates, from_draws, median_seconds, probabilities
 
 
 def walk(made: jax.Array, basis: jax.Array | None = None) -> None:

@@ -6,8 +6,8 @@ import jax
 import numpy as np
 from numpyro.infer import MCMC, NUTS
 
-from peers.estimates import Estimates
-from peers.numpyro_model import indicators, timed_draws, walk
+from bench.peers.estimates import Estimates
+from bench.peers.numpyro_model import indicators, timed_draws, walk
 
 
 def run(choices: np.ndarray, count: int, scored: int, draws: int) -> tuple[float, Estimates]:

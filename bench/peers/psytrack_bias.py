@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import psytrack
 
-from peers.estimates import SCORES, Estimates, from_draws, median_seconds, probabilities
+from bench.peers.estimates import SCORES, Estimates, from_draws, median_seconds, probabilities
 
 # About the sd of a step and of the first log-odds, under the prior that the data come from.
 START = {"sigma": 0.25, "sigInit": 2.0, "sigDay": None}

@@ -13,8 +13,8 @@ from numpyro.infer import SVI, Trace_ELBO, init_to_mean
 from numpyro.infer.autoguide import AutoDiagonalNormal
 from numpyro.optim import Adam
 
-from peers.estimates import Estimates
-from peers.numpyro_model import indicators, timed_draws, walk
+from bench.peers.estimates import Estimates
+from bench.peers.numpyro_model import indicators, timed_draws, walk
 
 FIRST_RATE, LAST_RATE, DRAWS = 0.06, 0.002, 400
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, special, stats
 
-from oracles import grid
-from oracles.priors import moments, pair_priors
+from tests.oracles import grid
+from tests.oracles.priors import moments, pair_priors
 
 SPACING = 0.5  # in step sd; the error is about exp(-2π² / (SPACING × logits a step))
 

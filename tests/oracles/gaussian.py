@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oracles.priors import condition
+from tests.oracles.priors import condition
 
 
 def path_prior(trials, initial, retention, drift, noise):

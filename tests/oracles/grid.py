@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special, stats
 
-from oracles.priors import moments, pair_priors
+from tests.oracles.priors import moments, pair_priors
 
 
 class Exact(NamedTuple):

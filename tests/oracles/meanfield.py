@@ -7,8 +7,8 @@ import numpy as np
 from scipy import special, stats
 
 from fastvb import Gamma
-from oracles import gaussian
-from oracles.priors import condition, moments, pair_priors
+from tests.oracles import gaussian
+from tests.oracles.priors import condition, moments, pair_priors
 
 
 class MeanField:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special, stats
 
-from oracles.grid import mean_and_sd, transition
+from tests.oracles.grid import mean_and_sd, transition
 
 
 def history(choices, days, rewards, count):

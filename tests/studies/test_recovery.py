@@ -11,12 +11,12 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
-from batch_support import wait_until
 
 import fastvb
 from fastvb import OutputError, Status
 from fastvb.cli.main import run
 from fastvb.studies import runs, tables
+from tests.support.batch import wait_until
 
 HOW = {"threads": 1, "progress": False, "report": False}
 SMALL = {"seed": 3, "replicates": 12, "methods": ["meanfield"], "grid": {"trials": [8, 20]}}

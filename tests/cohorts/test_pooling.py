@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from cohort_support import DRIFT_ONLY, DRIFTS, cohort, exact_log_likelihood
 from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal, norm
 
@@ -13,6 +12,7 @@ from fastvb.cohorts.gaussians import Gaussians, log_density
 from fastvb.cohorts.groups import Groups, take
 from fastvb.cohorts.held_out import folds_of
 from fastvb.reports import page
+from tests.support.cohorts import DRIFT_ONLY, DRIFTS, cohort, exact_log_likelihood
 
 MEANS, SDS = np.meshgrid(np.linspace(-0.4, 1.1, 76), np.arange(0.005, 0.8, 0.01))
 MEANS, SDS = MEANS.ravel(), SDS.ravel()

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from oracles import richer
 from scipy import special
 
 import fastvb
 from fastvb import Coupling, Covariate, Days, Model, Normal, Signal, Stimuli
+from tests.oracles import richer
 
 GRID = np.linspace(-7, 7, 281)
 CHOICES = np.array([0, 2, 2, -1, 2, 1, 1, 2, -1, -1, 0, 2])

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from cohort_support import DRIFT_ONLY, DRIFTS, cohort, exact_log_likelihood
 from scipy.special import logsumexp
 from scipy.stats import norm
 
@@ -13,6 +12,7 @@ import fastvb
 from fastvb.batch import pieces
 from fastvb.cohorts import models
 from fastvb.cohorts.groups import Groups, take
+from tests.support.cohorts import DRIFT_ONLY, DRIFTS, cohort, exact_log_likelihood
 
 LOG_PRIOR = norm.logpdf(DRIFTS, 0.2, 0.4) + np.log(DRIFTS[1] - DRIFTS[0])
 

@@ -9,12 +9,12 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from batch_support import assert_same_arrays
 
 import fastvb
 from fastvb import Coupling, Covariate, Days, Gamma, Normal, Status, Stimuli
+from tests.support.batch import assert_same_arrays
 
-FOLDER = Path(__file__).parent / "format_1"
+FOLDER = Path(__file__).parents[1] / "format_1"
 
 
 @pytest.mark.parametrize(("name", "count"), [("fits", 75), ("richer", 75), ("pooled", 57)])

@@ -4,11 +4,11 @@ from dataclasses import asdict
 
 import pandas as pd
 import pytest
-from batch_support import write_h5
 
 import fastvb
 from fastvb.cli.main import COMMANDS, run
 from fastvb.settings import Settings
+from tests.support.batch import write_h5
 
 
 @pytest.fixture(autouse=True)

@@ -8,9 +8,9 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from cohort_support import cohort
 
 from fastvb.cli.main import run
+from tests.support.cohorts import cohort
 
 # The command, killed once part of its results is committed. Small pieces leave work to resume.
 KILLED = """

@@ -11,7 +11,6 @@ from functools import partial
 
 import numpy as np
 import pytest
-from batch_support import QUICK, assert_counted, assert_same_arrays, counting_job, wait_until
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -22,6 +21,7 @@ from fastvb.batch.pieces import Pieces
 from fastvb.batch.running import Runner
 from fastvb.cli.main import run
 from fastvb.io.journal import merged
+from tests.support.batch import QUICK, assert_counted, assert_same_arrays, counting_job, wait_until
 
 LENGTHS = np.random.default_rng(0).permutation([10] * 150 + [200] * 40 + [5000])
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from cohort_support import DRIFT_ONLY, cohort
 from scipy import stats
 
 import fastvb
@@ -12,6 +11,7 @@ from fastvb.cohorts.groups import take
 from fastvb.reports import page
 from fastvb.results.contrasts import cut_lengths, difference, matched
 from fastvb.results.parameter_contrasts import deals
+from tests.support.cohorts import DRIFT_ONLY, cohort
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,18 +1,11 @@
 """The benchmark's plumbing. Its timings are never asserted."""
 
-from pathlib import Path
-
-import pytest
-
-
-@pytest.fixture(autouse=True)
-def importable(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "bench")
+from bench import contest
+from bench.compare import lines
+from bench.records import Record, Results
 
 
 def test_fastvb_is_scored_and_a_missing_peer_is_named(monkeypatch):
-    import contest
-    from records import Results
 
     monkeypatch.setitem(contest.CONTESTANTS, "NumPyro NUTS", ("peers.nuts", "no_such_package"))
     results = Results({})
@@ -24,8 +17,6 @@ def test_fastvb_is_scored_and_a_missing_peer_is_named(monkeypatch):
 
 
 def test_two_saved_runs_are_compared(tmp_path):
-    from compare import lines
-    from records import Record, Results
 
     old = [Record("fit", 2e-3, details={"RMSE": 0.07, "peak MB": float("nan")}), Record("plot", 1)]
     new = [Record("fit", 1e-3, details={"RMSE": 0.09}, at_most=5e-4)]

@@ -2,11 +2,11 @@
 
 import h5py
 import numpy as np
-from oracles import evidence
 
 import fastvb
 from fastvb import Gamma, Model, Normal
 from fastvb.studies.scores import pooled_scores, summed_terms
+from tests.oracles import evidence
 
 QUANTITIES = "probability", "state", "precision", "slope", "intercept", "retention", "drift"
 COVERAGE = 0.93, 0.97

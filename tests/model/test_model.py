@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from accuracy import LEARNED, walk
-from oracles.priors import pair_priors
 from scipy import special, stats
 
 import fastvb
 from fastvb import Gamma, Model, ModelError, Normal
+from tests.oracles.priors import pair_priors
+from tests.support.accuracy import LEARNED, walk
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from accuracy import LEARNED, MOST_FLAGGED, is_calibrated, recovery, walk
 
 import fastvb
 from fastvb import Model
+from tests.support.accuracy import LEARNED, MOST_FLAGGED, is_calibrated, recovery, walk
 
 CORRELATED = {"choice_correlation": 0.6, "transition_correlation": -0.5}
 CASES = {

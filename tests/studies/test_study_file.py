@@ -13,7 +13,7 @@ from fastvb import Gamma, Model, ModelError, Normal
 from fastvb.cli.main import run
 from fastvb.studies.study_file import read_study
 
-EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.toml"))
+EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.toml"))
 
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)

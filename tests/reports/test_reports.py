@@ -14,7 +14,6 @@ from fastvb.cli.main import run
 from fastvb.reports import page
 from fastvb.results import averages, checks
 
-SCRIPTS = Path(__file__).parents[1] / "scripts"
 CHOICES = ["$\\frac$", "<script>x</script>", "_c"]
 
 
@@ -125,7 +124,7 @@ def test_odd_datasets_get_a_report(data, options, expected):
 
 def test_the_papers_example_reads_as_in_the_paper(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["paper_figure.py", "-o", "figure.png"])
-    runpy.run_path(str(SCRIPTS / "paper_figure.py"), run_name="__main__")
+    runpy.run_module("scripts.paper_figure", run_name="__main__")
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert [row[1] for row in rows[1:4]] == ["never", "learned", "never"]
     assert float(next(row for row in rows[5:] if row[1] == "A")[-1]) > 0.5

@@ -2,11 +2,8 @@
 
 import numpy as np
 import pytest
-from accuracy import LEARNED, walk
-from batch_support import assert_same_arrays
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from oracles import gaussian
 from scipy import stats
 
 import fastvb
@@ -14,6 +11,9 @@ from fastvb import Gamma, Model, Normal, Status
 from fastvb.batch import running
 from fastvb.inference.fitting import fit_arrays
 from fastvb.settings import Settings
+from tests.oracles import gaussian
+from tests.support.accuracy import LEARNED, walk
+from tests.support.batch import assert_same_arrays
 
 close = np.testing.assert_allclose
 pytestmark = pytest.mark.parametrize("method", ["structured", "meanfield"])

@@ -14,13 +14,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from batch_support import QUICK, assert_counted, counting_job, start_command, wait_until
 
 import fastvb
 from fastvb import OutputError
 from fastvb.batch.running import Runner
 from fastvb.cli.main import run
 from fastvb.io import journal, layout, store
+from tests.support.batch import QUICK, assert_counted, counting_job, start_command, wait_until
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and fork")
 LENGTHS = [700] * 40

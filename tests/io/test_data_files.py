@@ -6,7 +6,6 @@ from dataclasses import replace
 import h5py
 import numpy as np
 import pytest
-from batch_support import QUICK, assert_same_arrays, write_h5
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -14,6 +13,7 @@ import fastvb
 from fastvb import DataError
 from fastvb.io import data_file
 from fastvb.io.arrays import read_arrays
+from tests.support.batch import QUICK, assert_same_arrays, write_h5
 
 TABLE = np.random.default_rng(0).integers(-1, 3, (13, 7))
 

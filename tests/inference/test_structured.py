@@ -4,14 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from accuracy import MOST_EVIDENCE_ERROR, NUTS_LIMITS, evidence_errors, nuts_errors, walk
-from oracles import evidence, grid
 
 import fastvb
 from fastvb import Gamma, Model, Normal, Status
 from fastvb.inference import structured
 from fastvb.inference.prediction import one_step_ahead
 from fastvb.settings import Settings
+from tests.oracles import evidence, grid
+from tests.support.accuracy import (
+    MOST_EVIDENCE_ERROR,
+    NUTS_LIMITS,
+    evidence_errors,
+    nuts_errors,
+    walk,
+)
 
 close = np.testing.assert_allclose
 FIXED = Model(precision=3.0, slope=[1, -1, 0.2], intercept=[-0.5, 0, 0.3], initial=Normal(0.5, 1))

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from oracles import gaussian, grid
 from scipy import special, stats
 
 from fastvb import Dataset, Model, Normal
@@ -19,6 +18,7 @@ from fastvb.kernels.meanfield import moments, posterior, states
 from fastvb.kernels.scratch import new_lanes
 from fastvb.kernels.structured import adjoint, filtering
 from fastvb.settings import Settings
+from tests.oracles import gaussian, grid
 
 close = np.testing.assert_allclose
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from accuracy import LEARNED, LEAST_CONVERGED, MOST_RMSE, recovery, walk
-from oracles import evidence
-from oracles.meanfield import MeanField
 from scipy import special, stats
 
 import fastvb
 from fastvb import Gamma, Model, Normal, Status
+from tests.oracles import evidence
+from tests.oracles.meanfield import MeanField
+from tests.support.accuracy import LEARNED, LEAST_CONVERGED, MOST_RMSE, recovery, walk
 
 close = np.testing.assert_allclose
 MODELS = {

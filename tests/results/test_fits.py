@@ -7,13 +7,13 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
-from batch_support import QUICK, assert_same_arrays, write_h5
 
 import fastvb
 from fastvb import DataError, Model, ModelError, OutputError, Status
 from fastvb.inference.fitting import fit_arrays
 from fastvb.inference.simulation import simulate_arrays
 from fastvb.settings import Settings
+from tests.support.batch import QUICK, assert_same_arrays, write_h5
 
 MODEL = Model(choices=3, retention=fastvb.Normal(0.9, 0.05))
 LENGTHS = [5, 1, 30, 12]

@@ -1,0 +1,1 @@
+"""Long statistical checks. Run each from the repository's root, as `python -m scripts.NAME`."""
