@@ -33,8 +33,7 @@ def new_subject_model(model: Model, population: Mapping[str, Any], trials: int) 
         learned[n]["mean"] if n in learned else own[n][0] for n in _CURVE
     )
     picks = np.array([[name == each for each in learned] for name in _CURVE], float)
-    variances = np.diag([each["new_subject_sd"] ** 2 for each in learned.values()])
-    covariance = picks @ np.array(population.get("new_subject_covariance", variances)) @ picks.T
+    covariance = picks @ np.array(population["new_subject_covariance"]) @ picks.T
     (initial, initial_sd), level = own["initial"], own["intercept"][0]
     if "intercept" in learned:
         covariance = _uncoupled(covariance, _effects(retention, drift, initial, gap, trials))
