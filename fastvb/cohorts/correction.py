@@ -34,7 +34,9 @@ _MOST_CHANGE = 1.4  # the sd of the log correction; beyond it, the posterior out
 # A tail goes on past the edge if the outermost shell has this many times a normal's mass there.
 _RIM, _MOST_AT_RIM, _NEGLIGIBLE = 0.75, 3.0, 0.004
 _WIDER = 1.45  # multiplies the edge and the most change, for wide banks
-_ROWS = 64  # draws in a matrix product: few enough that BLAS stays on this thread
+# Draws × bank points in one matrix product. OpenBLAS splits a larger one between threads, and its
+# rounding then depends on how many it has.
+_PRODUCT_SIZE = 64 * 256
 
 
 class Bank(NamedTuple):
@@ -104,7 +106,8 @@ def _log_residuals(bank: Bank, mean: Floats, variance: Floats) -> Floats:
     """(subjects, draws): log E[likelihood / site] under that draw × the site."""
     origin, logs = np.median(mean, axis=0), []  # near it, float32 is enough
     terms = np.hstack([(mean - origin) / variance, -0.5 / variance, np.ones((len(mean), 1))])
-    terms = terms.astype(np.float32).reshape(-1, _ROWS, terms.shape[1])
+    rows = _PRODUCT_SIZE // bank.points.shape[-1]
+    terms = terms.astype(np.float32).reshape(-1, rows, terms.shape[1])
     for points, log_site, log_residual in zip(*bank, strict=True):
         offsets, top = points - origin[:, None], log_residual.max()
         features = np.vstack([offsets, offsets**2, log_site - log_site.max()], dtype=np.float32)

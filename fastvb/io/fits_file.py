@@ -38,11 +38,16 @@ def fits_layout(
     results: Mapping[str, Field],
     populations: Sequence[Any] = (),
 ) -> Layout:
-    attributes = {"model": json.dumps(model.to_dict()), **settings.in_use()}
-    if populations:
-        attributes["populations"] = json.dumps(populations)
-    notes, states = {"status": _STATUS_NOTES}, state_labels(model, source.choice_labels)
-    return Layout(KIND, source, results, attributes, settings.draws, notes, states)
+    return Layout(
+        KIND,
+        source,
+        results,
+        attributes={"model": json.dumps(model.to_dict()), **settings.in_use()},
+        draws=settings.draws,
+        notes={"status": _STATUS_NOTES},
+        states=state_labels(model, source.choice_labels),
+        estimates={"populations": json.dumps(populations)} if populations else {},
+    )
 
 
 def read_fits(

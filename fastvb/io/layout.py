@@ -33,6 +33,8 @@ class Layout:
     attributes: numbers and text that, with the source, decide every computed value.
     notes: attributes of single arrays, by path.
     states: the names along the axis "component", if the state is a vector.
+    estimates: attributes that are computed from all the rest. Another machine may round them
+        differently, so they are no part of a run's identity.
     """
 
     kind: str
@@ -42,6 +44,7 @@ class Layout:
     draws: int = 0
     notes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     states: tuple[str, ...] = ()
+    estimates: Mapping[str, Any] = field(default_factory=dict)
 
     def shape(self, name: str) -> tuple[int, ...]:
         source = self.source
@@ -128,6 +131,7 @@ def write_skeleton(path: Path, layout: Layout) -> dict[str, int]:
     with h5py.File(path, "w", track_order=True) as file:
         file.attrs["format_version"] = FORMAT_VERSION
         file.attrs.update({key: each for key, each in layout.identity.items() if key != "arrays"})
+        file.attrs.update(layout.estimates)
         file.attrs["fingerprint"] = layout.fingerprint
         maker = _Maker(file)
         maker.copy("offsets", source.offsets, "boundary")
