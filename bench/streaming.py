@@ -21,7 +21,6 @@ from fastvb import Gamma, Model, Normal
 from fastvb.batch.cluster import dask_executor
 from fastvb.batch.running import PIECE_BYTES, Job, Runner, usable_cores
 from fastvb.inference.fitting import fit_arrays
-from fastvb.io.fits_file import fits_layout
 from fastvb.settings import Settings
 
 MODEL = Model(choices=3, reference=2, precision=Gamma(3, 0.2), slope=Normal(1, 1), initial=Normal())
@@ -111,10 +110,10 @@ class Bench:
         for keep in "all", "parameters":
             core = self.sessions / self.seconds(self.data, threads=1, keep=keep)
             fits = fastvb.fit(self.data, MODEL, method=self.method, keep=keep, progress=False)
-            layout = fits_layout(fits._source, MODEL, fits.settings, fits._fields)
+            layout = fits.contents.layout
 
             def ready(start: int, stop: int, fits: Any = fits, layout: Any = layout) -> Any:
-                rows = {name: layout.rows(name, start, stop) for name in fits._fields}
+                rows = {name: layout.rows(name, start, stop) for name in fits.contents.fields}
                 return lambda: {name: fits.arrays[name][each] for name, each in rows.items()}
 
             runner, job = Runner(executor=Inline(), progress=False), Job(layout, ready)

@@ -8,11 +8,15 @@ from fastvb.io.data_file import load_data, save_data
 from fastvb.model.extensions import Coupling, Covariate, Days, Signal, Stimuli
 from fastvb.model.priors import Gamma, Normal
 from fastvb.model.specification import Model
-from fastvb.reports.cohort_sections import plot_contrast
-from fastvb.reports.dataset_panels import plot_average, plot_learning_trials
+from fastvb.reports.dataset_panels import (
+    plot_average,
+    plot_contrast,
+    plot_coupling,
+    plot_learning_trials,
+)
 from fastvb.reports.dataset_report import report
-from fastvb.reports.panels import plot_probability, plot_responses, plot_state
-from fastvb.reports.richer_panels import plot_coupling, plot_signal
+from fastvb.reports.response_panel import plot_responses
+from fastvb.reports.sequence_panels import plot_probability, plot_signal, plot_state
 from fastvb.reports.session_figure import plot
 from fastvb.results.fits import Fits, load
 from fastvb.status import Status

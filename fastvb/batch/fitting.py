@@ -20,6 +20,7 @@ from fastvb.io.source import Source, blocks
 from fastvb.io.store import checked_hdf5_output
 from fastvb.io.tables import TableOptions
 from fastvb.model.specification import Model
+from fastvb.results.contents import FitContents
 from fastvb.results.fits import Fits, load
 from fastvb.settings import Settings
 
@@ -101,7 +102,7 @@ def _fit_source(
     from fastvb.inference.fitting import fit_arrays  # numba is slow to import
     from fastvb.inference.smith_brown import check_model
 
-    if settings.method == "em":
+    if not settings.fitter.has_priors:
         check_model(model, settings)
 
     def task(start: int, stop: int) -> Callable[[], Arrays]:
@@ -122,7 +123,7 @@ def _fit_source(
         arrays = fit_arrays(source.piece(0, len(source)), model, settings, 0, runner.threads)
     else:
         arrays = runner.to_memory(job)
-    return Fits(source, model, settings, job.layout.fields, arrays, populations)
+    return Fits(FitContents(source, model, settings, job.layout.fields, arrays, populations))
 
 
 def _note_counting(source: Source, runner: Runner) -> None:

@@ -46,6 +46,6 @@ def overview(fits: Fits) -> str:
     ]
     for status, count in flagged.items():
         lines.append(f"  {count:,} {status.name.lower()}: {STATUS_MEANINGS[status]}")
-    if counts := outcome_counts(fits):
+    if counts := outcome_counts(fits.contents):
         lines.append(f"Learning: {', '.join(f'{n:,} {words}' for words, n in counts.items())}.")
     return "\n".join(lines)

@@ -4,9 +4,12 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from fastvb.results.selection import Fitted, Indices, columns_in, read
+from fastvb.results.contents import FitContents
+from fastvb.results.selection import Indices
 
-_LONGEST, _MOST_LABELS = 28, 3
+SESSION_INDEX = "session_index"  # the label by which a table's sessions are numbered
+_LONGEST = 28  # characters, which fit over a panel
+_MOST_IN_TITLE = 3  # labels
 
 
 def shortened(value: object) -> str:
@@ -16,7 +19,11 @@ def shortened(value: object) -> str:
     return text if len(text) <= _LONGEST else f"…{text[1 - _LONGEST :]}"
 
 
-def session_names(fits: Fitted, index: Indices) -> tuple[str, list[str]]:
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def session_names(contents: FitContents, index: Indices) -> tuple[str, list[str]]:
     """A title from the labels that these sequences share, and a name for each.
 
     A table's session and stimulus come first among its labels, so the first that tells the
@@ -24,12 +31,12 @@ def session_names(fits: Fitted, index: Indices) -> tuple[str, list[str]]:
     """
     shared: list[str] = []
     names: list[str] = []
-    for name, path in columns_in(fits, "labels").items():
-        if name == "session_index":
+    for name, values in contents.labels(index).items():
+        if name == SESSION_INDEX:
             continue
-        words = [f"{shortened(name)} {shortened(x)}" for x in read(fits, path, index).tolist()]
+        words = [f"{shortened(name)} {shortened(value)}" for value in values.tolist()]
         if len(set(words)) == 1:
-            if len(shared) < _MOST_LABELS and _identifies(name, fits.arrays[path][:]):
+            if len(shared) < _MOST_IN_TITLE and _identifies(name, contents.label(name)):
                 shared.append(words[0])
         elif not names and len(set(words)) == len(index):
             names = words

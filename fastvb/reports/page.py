@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fastvb.io.outputs import PathLike, replacing
 from fastvb.version import __version__
@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-DOTS_PER_INCH, CSS_PIXELS_PER_INCH = 130, 90
+DOTS_PER_INCH = 130
+CSS_PIXELS_PER_INCH = 90  # fewer than the dots, so that figures stay sharp on dense screens
 _MARK = '<meta name="generator" content="fastvb'
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
@@ -65,8 +66,11 @@ class Page:
     def code(self, text: str) -> None:
         self._blocks.append(f"<pre>{escape(text)}</pre>")
 
-    def table(self, table: "pd.DataFrame", folded: str | None = None) -> None:
+    def table(self, rows: "pd.DataFrame | list[dict[str, Any]]", folded: str | None = None) -> None:
         """The columns, without the index. `folded` hides them behind a line with that text."""
+        import pandas as pd
+
+        table = pd.DataFrame(rows)
         html = table.to_html(index=False, border=0, na_rep="", float_format=_number, escape=True)
         html = f'<div class="table">{html}</div>'
         if folded is not None:
@@ -77,7 +81,8 @@ class Page:
         """Render the figure now, so that the caller need not keep it."""
         image = io.BytesIO()
         figure.savefig(image, format="png", dpi=DOTS_PER_INCH)
-        data, text = base64.b64encode(image.getvalue()).decode(), escape(caption)
+        data = base64.b64encode(image.getvalue()).decode()
+        text = escape(caption)
         width = round(figure.get_figwidth() * CSS_PIXELS_PER_INCH)
         self._blocks.append(
             f'<figure><img alt="{text}" width="{width}" src="data:image/png;base64,{data}">'

@@ -1,14 +1,37 @@
 """Averages over a whole dataset, read a block at a time."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.data import MISSED
-from fastvb.results.selection import Fitted, Indices, chosen, positions, runs, trial_rows
+from fastvb.results.contents import FitContents
+from fastvb.results.selection import Indices, trial_numbers, trial_rows
 
-MOST_BINS = 50
+MOST_BINS = 50  # about as many points as a panel shows clearly
+_TINY = 1e-300  # keeps the log of a probability finite
+
+
+class TrialBins(NamedTuple):
+    """Trials 1 to `longest`, in at most MOST_BINS bins of equal width."""
+
+    longest: int
+
+    @property
+    def width(self) -> int:
+        return math.ceil(self.longest / MOST_BINS)
+
+    @property
+    def middles(self) -> NDArray[np.float64]:
+        firsts = np.arange(1, self.longest + 1, self.width)
+        lasts = np.minimum(firsts + self.width - 1, self.longest)
+        return (firsts + lasts) / 2
+
+    def of(self, lengths: Indices) -> Indices:
+        """The bin of every trial in sequences of these lengths."""
+        return (trial_numbers(lengths) - 1) // self.width
 
 
 class Averages(NamedTuple):
@@ -23,52 +46,61 @@ class Averages(NamedTuple):
     fitted: NDArray[np.float64]  # likewise; all NaN if the curves were not kept
 
 
-def bins_of(trials: Indices, longest: int) -> tuple[Indices, NDArray[np.float64]]:
-    """The bin of each trial number, and each bin's middle trial."""
-    width = -(-longest // MOST_BINS)
-    firsts = np.arange(1, longest + 1, width)
-    return (trials - 1) // width, (firsts + np.minimum(firsts + width - 1, longest)) / 2
-
-
-def average_curves(fits: Fitted, groups: Indices) -> Averages:
+def average_curves(contents: FitContents, groups: Indices) -> Averages:
     """`groups` numbers each sequence's group from 0."""
-    offsets, count = fits.offsets, len(fits.choice_labels)
-    longest, known = int(np.diff(offsets).max()), "correct" in fits.arrays
-    middles = bins_of(offsets[:0], longest)[1]
-    shape = int(groups.max()) + 1, len(middles)
-    sums = np.zeros((1 + 2 * (1 if known else count), shape[0] * shape[1]))
-    for run in runs(chosen(fits, None), offsets):
-        data = fits._source.piece(run.start, run.stop)
-        made, fitted = data.choices, _probabilities(fits, run)
-        usable = (made != MISSED) & ~(np.isnan(fitted[:, 0]) & ("probability/mean" in fits.arrays))
-        shown: Any = np.arange(count)[None]
+    bins = TrialBins(int(contents.lengths().max()))
+    shape = (int(groups.max()) + 1, len(bins.middles))
+    cells = math.prod(shape)
+    curves = 1 if contents.correct_known else len(contents.choice_labels)
+    responses = np.zeros(cells)
+    observed = np.zeros((cells, curves))
+    fitted = np.zeros((cells, curves))
+    for run, data in contents.pieces(contents.chosen()):
+        probability = _probabilities(contents, run)
+        usable = data.choices != MISSED
+        if contents.has_curves:
+            usable &= ~np.isnan(probability[:, 0])  # leaves out failed fits
+        shown: Any = np.arange(curves)[None]
         if data.correct is not None:
             shown = np.repeat(data.correct, data.lengths)[:, None]
-        cell = np.repeat(groups[run], data.lengths) * shape[1]
-        cell += bins_of(positions(data.offsets), longest)[0]
-        columns = usable, *(made[:, None] == shown).T, *np.take_along_axis(fitted, shown, 1).T
-        for total, values in zip(sums, columns, strict=True):
-            total += np.bincount(cell[usable], values[usable], len(total))
-    means = (sums[1:] / np.where(sums[0], sums[0], np.nan)).T.reshape(*shape, 2, -1)
-    return Averages(middles, sums[0].reshape(shape), means[:, :, 0], means[:, :, 1])
+        was_chosen = data.choices[:, None] == shown
+        probability = np.take_along_axis(probability, shown, axis=1)
+        cell = np.repeat(groups[run], data.lengths) * shape[1] + bins.of(data.lengths)
+        cell = cell[usable]
+        responses += np.bincount(cell, minlength=cells)
+        for curve in range(curves):
+            observed[:, curve] += np.bincount(cell, was_chosen[:, curve][usable], cells)
+            fitted[:, curve] += np.bincount(cell, probability[:, curve][usable], cells)
+    divisor = _nan_for_zero(responses)[:, None]
+    return Averages(
+        trial=bins.middles,
+        responses=responses.reshape(shape),
+        observed=(observed / divisor).reshape(*shape, curves),
+        fitted=(fitted / divisor).reshape(*shape, curves),
+    )
 
 
-def agreement(fits: Fitted) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def agreement(contents: FitContents) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Each sequence's share of misses, and the geometric mean probability of its choices."""
-    missed, typical = np.empty((2, len(fits)))
-    for run in runs(chosen(fits, None), fits.offsets):
-        data = fits._source.piece(run.start, run.stop)
-        seen, starts = data.choices != MISSED, data.offsets[:-1]
-        own = _probabilities(fits, run)[np.arange(len(seen)), data.choices]
-        logs = np.add.reduceat(np.log(own.clip(1e-300)) * seen, starts)
-        responses = np.add.reduceat(seen, starts, dtype=np.int64)
+    missed = np.empty(len(contents))
+    typical = np.empty(len(contents))
+    for run, data in contents.pieces(contents.chosen()):
+        answered = data.choices != MISSED
+        starts = data.offsets[:-1]
+        of_choice = _probabilities(contents, run)[np.arange(len(answered)), data.choices]
+        log_probability = np.where(answered, np.log(of_choice.clip(_TINY)), 0)
+        responses = np.add.reduceat(answered, starts, dtype=np.int64)
         missed[run] = 1 - responses / data.lengths
-        typical[run] = np.exp(logs / np.where(responses, responses, np.nan))
+        typical[run] = np.exp(np.add.reduceat(log_probability, starts) / _nan_for_zero(responses))
     return missed, typical
 
 
-def _probabilities(fits: Fitted, run: slice) -> NDArray[np.float64]:
-    rows = trial_rows(fits.offsets, run)
-    if "probability/mean" in fits.arrays:
-        return fits.arrays["probability/mean"][rows]
-    return np.full((rows.stop - rows.start, len(fits.choice_labels)), np.nan)
+def _probabilities(contents: FitContents, run: slice) -> NDArray[np.float64]:
+    rows = trial_rows(contents.offsets, run)
+    if contents.has_curves:
+        return contents.arrays["probability/mean"][rows]
+    return np.full((rows.stop - rows.start, len(contents.choice_labels)), np.nan)
+
+
+def _nan_for_zero(counts: NDArray[Any]) -> NDArray[np.float64]:
+    return np.where(counts > 0, counts, np.nan)

@@ -14,13 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.cohorts.groups import Groups, Indices, label_name, label_values, take, trial_totals
+from fastvb.cohorts.models import check_covered
 from fastvb.data import MISSED, Dataset
 from fastvb.errors import DataError, ModelError
-from fastvb.fields import Arrays
-from fastvb.results.averages import bins_of
-from fastvb.results.draws import refit
-from fastvb.results.learning import UNINFORMED, correct_choices
-from fastvb.results.selection import Fitted, chosen, positions, read, runs
+from fastvb.fields import Arrays, state_labels
+from fastvb.results.averages import TrialBins
+from fastvb.results.contents import FitContents
+from fastvb.results.learning import UNINFORMED
+from fastvb.results.selection import runs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,22 +54,27 @@ class Estimates(NamedTuple):
     scalars: dict[str, Floats]  # each (levels, subjects)
 
 
-def contrast(fits: Fitted, by: str, subject: str | None, baseline: Any) -> Contrast:
+def contrast(contents: FitContents, by: str, subject: str | None, baseline: Any) -> Contrast:
     import pandas as pd
 
     from fastvb.results.parameter_contrasts import parameter_estimates  # numba is slow to import
 
-    fits.settings.need_structured("A contrast")
-    if fits.model.states != "scalar":
-        raise DataError(f"A contrast needs one state, and these are {fits.model.states!r}.")
-    if not fits.model.is_plain:
+    contents.settings.need_structured("A contrast")
+    if state_labels(contents.model, contents.choice_labels):
+        raise DataError(f"A contrast needs one state, and these are {contents.model.states!r}.")
+    try:
+        check_covered(contents.model)
+    except ModelError:
         raise ModelError(
             "A contrast covers only the plain model. Fit that, or take each subject's estimates "
             "from the summary."
-        )
-    correct_choices(fits, np.zeros(1, np.int64))
-    data = fits._source.labelled()
-    by, subject = label_name(data, by), label_name(data, subject or fits.settings.pool or "subject")
+        ) from None
+    contents.correct_choices(np.zeros(1, np.int64))
+    data = contents.source.labelled()
+    by, subject = (
+        label_name(data, by),
+        label_name(data, subject or contents.settings.pool or "subject"),
+    )
     levels, level = np.unique(label_values(data, by), return_inverse=True)
     names, subjects = levels.tolist(), Groups.by(label_values(data, subject)).of
     if not 2 <= len(names) <= MOST_LEVELS:
@@ -78,7 +84,7 @@ def contrast(fits: Fitted, by: str, subject: str | None, baseline: Any) -> Contr
         raise DataError(f"The baseline is {baseline!r}, but {by} takes {', '.join(spelt)}.")
     base = 0 if baseline is None else spelt.index(str(baseline))
     data = take(data, np.arange(len(data)), cut_lengths(data.lengths, level))
-    found = subject_estimates(fits, data, level, subjects)
+    found = subject_estimates(contents, data, level, subjects)
     present = np.isfinite(found.scalars["crossing_trial"])
     if (few := present.sum(axis=1) < 2).any():
         raise DataError(
@@ -86,9 +92,9 @@ def contrast(fits: Fitted, by: str, subject: str | None, baseline: Any) -> Contr
             "variation between them is unknown. Name the unit with --subject, or add subjects."
         )
     scalars, tables, curves = np.stack(list(found.scalars.values()), axis=-1), [], []
-    parameters, mass = None, fits.settings.level
-    if fits.settings.pool or present.sum() <= MOST_POOLED:
-        parameters = parameter_estimates(data, fits.model, fits.settings, level, subjects)
+    parameters, mass = None, contents.settings.level
+    if contents.settings.pool or present.sum() <= MOST_POOLED:
+        parameters = parameter_estimates(data, contents.model, contents.settings, level, subjects)
     for other in (each for each in range(len(names)) if each != base):
         both, either = present[other] & present[base], present[other] | present[base]
         design = "between" if not both.any() else "within" if (both == either).all() else "mixed"
@@ -140,19 +146,21 @@ def difference(
         }
 
 
-def subject_estimates(fits: Fitted, data: Dataset, level: Indices, subjects: Indices) -> Estimates:
+def subject_estimates(
+    contents: FitContents, data: Dataset, level: Indices, subjects: Indices
+) -> Estimates:
     """Posterior means, averaged over a subject's sequences in each level."""
     shape, longest = (int(level.max()) + 1, int(subjects.max()) + 1), int(data.lengths.max())
-    cell, middles = level * shape[1] + subjects, bins_of(data.offsets[:0], longest)[1]
+    cell, middles = level * shape[1] + subjects, TrialBins(longest).middles
     observed = trial_totals(data, data.choices != MISSED) > 0
     crossing = np.zeros((2, shape[0] * shape[1]))
     curve = np.zeros((2, crossing.shape[1] * len(middles)))
-    for run, part, arrays in _independent_fits(fits, data, level, cell):
+    for run, part, arrays in _independent_fits(contents, data, level, cell):
         usable = observed[run] & ~np.isin(arrays["status"], UNINFORMED)
         right = np.arange(len(data.choice_labels)) == np.asarray(part.correct)[:, None]
         _add(crossing, cell[run], arrays["crossing_trial/mean"], usable)
         place = np.repeat(cell[run], part.lengths) * len(middles)
-        place += bins_of(positions(part.offsets), longest)[0]
+        place += TrialBins(longest).of(part.lengths)
         correct = arrays["probability/mean"][np.repeat(right, part.lengths, axis=0)]
         _add(curve, place, correct, np.repeat(usable, part.lengths))
     with np.errstate(invalid="ignore"):
@@ -198,29 +206,29 @@ def _add(sums: Floats, place: NDArray[Any], values: Floats, usable: NDArray[np.b
 
 
 def _independent_fits(
-    fits: Fitted, data: Dataset, level: Indices, cell: Indices
+    contents: FitContents, data: Dataset, level: Indices, cell: Indices
 ) -> Iterator[tuple[slice, Dataset, Arrays]]:
     """Results for `data` in which no cell has borrowed from another, and every level's groups have
     about as many trials: the stored ones, if they are such.
 
     Shrunken estimates vary less than the subjects do, which would make any difference look certain.
     """
-    settings, cohort = replace(fits.settings, keep="all", draws=0), None
-    stored = fits.settings.keep == "all" and data.offsets[-1] == fits._source.offsets[-1]
+    settings, cohort = replace(contents.settings, keep="all", draws=0), None
+    stored = contents.settings.keep == "all" and data.offsets[-1] == contents.source.offsets[-1]
     if settings.group_labels:
         from fastvb.cohorts.sharing import Cohort  # numba is slow to import
 
-        whole = Cohort.of(data, fits.model, settings)
+        whole = Cohort.of(data, contents.model, settings)
         groups = Groups.by(whole.groups.of, cell)
         trials = groups.total(trial_totals(data, data.choices != MISSED)).clip(1)
         groups = groups.dealt(np.rint(trials / matched(trials, level[groups.first])).astype(int))
         if len(groups) > len(whole.groups) or settings.pool or not stored:
             cohort = replace(whole, groups=groups)
-    for run in runs(chosen(fits, None), data.offsets, _BLOCK_TRIALS):
-        part = take(data, index := chosen(fits, run))
+    for run in runs(contents.chosen(), data.offsets, _BLOCK_TRIALS):
+        part = take(data, index := contents.chosen(run))
         if cohort is not None:
             yield run, part, cohort.refit(part, run.start, settings)
         elif stored:
-            yield run, part, {path: read(fits, path, index) for path in _READ}
+            yield run, part, {path: contents.read(path, index) for path in _READ}
         else:
-            yield run, part, refit(fits, run, settings, part)
+            yield run, part, contents.refit(part, run.start, settings)

@@ -9,16 +9,21 @@ from numpy.typing import NDArray
 
 from fastvb.data import Dataset
 from fastvb.errors import suggest, whole_number
-from fastvb.fields import Arrays
+from fastvb.fields import Arrays, state_labels
 from fastvb.inference.logits import logits_at
 from fastvb.model.specification import Model
-from fastvb.model.structure import structure_of
-from fastvb.results.selection import BLOCK_TRIALS, Fitted, Indices, Sequences, chosen, read, runs
-from fastvb.settings import MAX_DRAWS, Settings
+from fastvb.results.contents import FitContents
+from fastvb.results.selection import (
+    BLOCK_TRIALS,
+    Indices,
+    Selection,
+    trial_rows,
+)
+from fastvb.settings import MAX_DRAWS, MAX_EFFORT, Settings
 
 DRAWS = 500
-_DRAWS_PER_EFFORT, _MOST_EFFORT = 512, 100.0  # the structured method's parameter sets
-_BLOCK_VALUES = 2_000_000
+_DRAWS_PER_EFFORT = 512  # the parameter sets that a sampler keeps at effort 1
+_BLOCK_VALUES = 2_000_000  # trials × draws × choices at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +45,10 @@ class Draws:
         """Into the rows of `state`."""
         return self.data.offsets
 
+    def rows(self, place: int) -> slice:
+        """The rows of `state` that belong to the sequence at this place in `sequences`."""
+        return trial_rows(self.offsets, slice(place, place + 1))
+
     def __getattr__(self, name: str) -> NDArray[Any]:
         if name.startswith("_") or name == "arrays":
             raise AttributeError(name)
@@ -53,10 +62,11 @@ class Draws:
 
     def log_probability(self, rows: Any = slice(None)) -> NDArray[np.float64]:
         """The log of each choice's probability at these rows of `state`: (rows, draws, L)."""
+        from scipy.special import log_softmax  # slow to import
+
         rows = np.arange(len(self.state))[rows]
         logits = logits_at(self.data, self.model, self.arrays, self.state[rows], rows)
-        logits -= logits.max(axis=-1, keepdims=True)
-        return logits - np.log(np.exp(logits).sum(axis=-1, keepdims=True))
+        return log_softmax(logits, axis=-1)
 
     @property
     def probability(self) -> NDArray[np.float64]:
@@ -64,45 +74,44 @@ class Draws:
         return np.exp(self.log_probability())
 
 
-def refit(fits: Fitted, run: slice, settings: Settings, data: Dataset | None = None) -> Arrays:
-    """A run of sequences fitted with other settings, and perhaps with `data` for their own."""
-    from fastvb.inference.fitting import fit_arrays  # numba is slow to import
-
-    data = data or fits._source.piece(run.start, run.stop)
-    if settings.group_labels:
-        return fits._cohort.refit(data, run.start, replace(settings, keep="all"))
-    return fit_arrays(data, fits.model, replace(settings, keep="all"), run.start)
-
-
-def drawing_settings(fits: Fitted, draws: int, seed: int | None) -> Settings:
+def drawing_settings(contents: FitContents, draws: int, seed: int | None) -> Settings:
     """The fit's settings, with enough effort that parameter sets are not simply repeated."""
-    draws, settings = whole_number("draws", draws, 1, MAX_DRAWS), fits.settings
-    if settings.method == "structured":
-        effort = max(settings.effort, min(draws / _DRAWS_PER_EFFORT, _MOST_EFFORT))
-        settings = replace(settings, effort=effort)
-    return replace(settings, draws=draws, seed=settings.seed if seed is None else seed)
+    draws = whole_number("draws", draws, 1, MAX_DRAWS)
+    settings = replace(contents.settings, draws=draws)
+    if seed is not None:
+        settings = replace(settings, seed=seed)
+    if settings.fitter.samples:
+        needed = min(draws / _DRAWS_PER_EFFORT, MAX_EFFORT)
+        settings = replace(settings, effort=max(settings.effort, needed))
+    return settings
 
 
-def blocks_of_draws(fits: Fitted, index: Indices, settings: Settings) -> Iterator[Draws]:
+def blocks_of_draws(contents: FitContents, index: Indices, settings: Settings) -> Iterator[Draws]:
     """The draws of these sequences, a few megabytes at a time."""
-    offsets = fits.offsets
-    values = settings.draws * max(len(fits.choice_labels), len(structure_of(fits.model).states))
-    for run in runs(index, offsets, min(_BLOCK_VALUES // values, BLOCK_TRIALS)):
-        data = fits._source.piece(run.start, run.stop)
-        arrays = refit(fits, run, settings, data)
-        drawn = {p.removeprefix("draws/"): v for p, v in arrays.items() if p.startswith("draws/")}
-        yield Draws(np.arange(run.start, run.stop), drawn, data, fits.model)
+    states = state_labels(contents.model, contents.choice_labels)
+    values_a_trial = settings.draws * max(len(contents.choice_labels), len(states))
+    for run, data in contents.pieces(index, min(_BLOCK_VALUES // values_a_trial, BLOCK_TRIALS)):
+        drawn = {
+            path.removeprefix("draws/"): values
+            for path, values in contents.refit(data, run.start, settings).items()
+            if path.startswith("draws/")
+        }
+        yield Draws(np.arange(run.start, run.stop), drawn, data, contents.model)
 
 
-def sample(fits: Fitted, draws: int, sequences: Sequences, seed: int | None) -> Draws:
-    index = chosen(fits, sequences)
-    parts = list(blocks_of_draws(fits, index, drawing_settings(fits, draws, seed)))
-    arrays = {n: np.concatenate([part.arrays[n] for part in parts]) for n in parts[0].arrays}
+def sample(contents: FitContents, draws: int, sequences: Selection, seed: int | None) -> Draws:
+    index = contents.chosen(sequences)
+    parts = list(blocks_of_draws(contents, index, drawing_settings(contents, draws, seed)))
+    arrays = {
+        name: np.concatenate([part.arrays[name] for part in parts]) for name in parts[0].arrays
+    }
     data = Dataset(
-        read(fits, "choices", index),
-        np.concatenate([[0], np.cumsum(np.diff(fits.offsets)[index])]),
-        fits.choice_labels,
-        read(fits, "correct", index) if "correct" in fits.arrays else None,
-        trial_labels={n: read(fits, f"trial_labels/{n}", index) for n in fits._source.modelled},
+        choices=contents.read("choices", index),
+        offsets=np.append(0, np.cumsum(contents.lengths(index))),
+        choice_labels=contents.choice_labels,
+        correct=contents.read("correct", index) if contents.correct_known else None,
+        trial_labels={
+            name: contents.read(f"trial_labels/{name}", index) for name in contents.source.modelled
+        },
     )
-    return Draws(index, arrays, data, fits.model)
+    return Draws(index, arrays, data, contents.model)

@@ -9,9 +9,14 @@ from fastvb.data import MISSED
 from fastvb.errors import FastvbError
 from fastvb.fields import Field, axis_labels, truth_fields
 from fastvb.io.source import storable
+from fastvb.results.contents import FitContents
 from fastvb.results.draws import sample
 from fastvb.results.predictions import replicate_from
-from fastvb.results.selection import Fitted, Indices, Sequences, chosen, columns_in, positions, read
+from fastvb.results.selection import (
+    Indices,
+    Selection,
+    trial_numbers,
+)
 from fastvb.results.tables import flat_name, unused_name
 from fastvb.version import __version__
 
@@ -21,69 +26,82 @@ if TYPE_CHECKING:
 _RESERVED = ("chain", "draw", "choices", "correct")
 
 
-def to_xarray(fits: Fitted, sequences: Sequences) -> "xarray.Dataset":
-    index = chosen(fits, sequences)
-    axes = {path: (field.per, *field.axes) for path, field in fits._fields.items()}
-    axes |= {path: (fits._per(path),) for path in ("choices", "correct") if path in fits.arrays}
-    variables = {flat_name(path): (each, read(fits, path, index)) for path, each in axes.items()}
-    return _dataset(fits, index, variables)
+def to_xarray(contents: FitContents, sequences: Selection) -> "xarray.Dataset":
+    index = contents.chosen(sequences)
+    axes = {path: (field.per, *field.axes) for path, field in contents.fields.items()}
+    for path in ("choices", "correct"):
+        if path in contents.arrays:
+            axes[path] = (contents.per(path),)
+    variables = {flat_name(path): (each, contents.read(path, index)) for path, each in axes.items()}
+    return _dataset(contents, index, variables)
 
 
-def to_arviz(fits: Fitted, draws: int, sequences: Sequences, seed: int | None) -> "xarray.DataTree":
-    xr, drawn = _xarray(), sample(fits, draws, sequences, seed)
-    index, made = drawn.sequences, read(fits, "choices", drawn.sequences)
-
-    fields = truth_fields(fits.model)  # one draw has the shapes of a simulation's truth
-
-    def chained(field: Field, values: Any) -> tuple[tuple[str, ...], Any]:
-        return ("chain", "draw", field.per, *field.axes), values.swapaxes(0, 1)[None]
-
+def to_arviz(
+    contents: FitContents, draws: int, sequences: Selection, seed: int | None
+) -> "xarray.DataTree":
+    xr = _xarray()
+    drawn = sample(contents, draws, sequences, seed)
+    choices = drawn.data.choices
     log_probability = drawn.log_probability()
+
+    fields = truth_fields(contents.model)  # one draw has the shapes of a simulation's truth
     posterior = {
-        name: chained(fields[name], values)
-        for name, values in drawn.arrays.items()
+        name: _as_one_chain(fields[name], values)
+        for name, values in {**drawn.arrays, "probability": np.exp(log_probability)}.items()
         if name != "log_likelihood"
-    } | {"probability": chained(fields["probability"], np.exp(log_probability))}
-    pointwise = np.where(made[:, None] == MISSED, 0, log_probability[np.arange(len(made)), :, made])
-    again = replicate_from(fits, drawn, False, fits.settings.seed if seed is None else seed)
-    groups: dict[str, Any] = {
-        "posterior": posterior,
-        "posterior_predictive": {"choices": chained(Field("trial"), again)},
-        "log_likelihood": {"choices": chained(Field("trial"), pointwise)},
-        "observed_data": {"choices": (("trial",), made)},
     }
-    datasets = {name: _dataset(fits, index, variables) for name, variables in groups.items()}
-    for name in ("posterior_predictive", "log_likelihood", "observed_data"):
-        datasets[name] = datasets[name].isel(trial=made != MISSED)  # a miss is no observation
-    return xr.DataTree.from_dict(datasets)
+    groups = {"posterior": _dataset(contents, drawn.sequences, posterior)}
+
+    pointwise = log_probability[np.arange(len(choices)), :, choices]
+    seed = contents.settings.seed if seed is None else seed
+    replicated = replicate_from(contents, drawn, afresh=False, seed=seed)
+    for name, variable in {
+        "posterior_predictive": _as_one_chain(Field("trial"), replicated),
+        "log_likelihood": _as_one_chain(Field("trial"), pointwise),
+        "observed_data": (("trial",), choices),
+    }.items():
+        dataset = _dataset(contents, drawn.sequences, {"choices": variable})
+        groups[name] = dataset.isel(trial=choices != MISSED)  # a miss is no observation
+    return xr.DataTree.from_dict(groups)
 
 
-def _dataset(fits: Fitted, index: Indices, variables: dict[str, Any]) -> "xarray.Dataset":
+def _as_one_chain(field: Field, draws: Any) -> tuple[tuple[str, ...], Any]:
+    return ("chain", "draw", field.per, *field.axes), draws.swapaxes(0, 1)[None]
+
+
+def _dataset(contents: FitContents, index: Indices, variables: dict[str, Any]) -> "xarray.Dataset":
     """The variables, with the coordinates of the axes that they use."""
-    offsets = fits.offsets
-    lengths = offsets[index + 1] - offsets[index]
-    numbers = positions(np.concatenate([[0], np.cumsum(lengths)]))
-    labels = axis_labels(fits.model, fits.choice_labels)
-    labels = {axis: names for axis, names in labels.items() if names}
-    coordinates: dict[str, Any] = {
+    attributes = {
+        "fastvb_version": __version__,
+        "model": json.dumps(contents.model.to_dict()),
+        "method": contents.settings.method,
+    }
+    dataset = _xarray().Dataset(variables, attrs=attributes)
+    coordinates = _own_coordinates(contents, index)
+    for group in ("labels", "trial_labels"):
+        for name, path in contents.label_paths(group).items():
+            name = unused_name(name.replace("/", "_"), coordinates, variables, _RESERVED)
+            coordinates[name] = (contents.per(path), storable(contents.read(path, index)))
+    for axis in ("chain", "draw"):
+        coordinates[axis] = (axis, np.arange(dataset.sizes.get(axis, 0)))
+    used = {
+        name: (axis, values) for name, (axis, values) in coordinates.items() if axis in dataset.dims
+    }
+    return dataset.assign_coords(used)
+
+
+def _own_coordinates(contents: FitContents, index: Indices) -> dict[str, tuple[str, Any]]:
+    """Each one's axis and values."""
+    lengths = contents.lengths(index)
+    numbers = trial_numbers(lengths)
+    labels = axis_labels(contents.model, contents.choice_labels)
+    return {
         "sequence": ("sequence", index),
-        **{axis: (axis, list(names)) for axis, names in labels.items()},
-        "trial": ("trial", np.repeat(offsets[index], lengths) + numbers - 1),
+        **{axis: (axis, list(names)) for axis, names in labels.items() if names},
+        "trial": ("trial", np.repeat(contents.offsets[index], lengths) + numbers - 1),
         "trial_sequence": ("trial", np.repeat(index, lengths)),
         "sequence_trial": ("trial", numbers),
     }
-    for group in ("labels", "trial_labels"):
-        for name, path in columns_in(fits, group).items():
-            name = unused_name(name.replace("/", "_"), coordinates, variables, _RESERVED)
-            coordinates[name] = fits._per(path), storable(read(fits, path, index))
-    attributes = {
-        "fastvb_version": __version__,
-        "model": json.dumps(fits.model.to_dict()),
-        "method": fits.settings.method,
-    }
-    dataset = _xarray().Dataset(variables, attrs=attributes)
-    coordinates |= {n: (n, np.arange(dataset.sizes.get(n, 0))) for n in ("chain", "draw")}
-    return dataset.assign_coords({n: c for n, c in coordinates.items() if c[0] in dataset.dims})
 
 
 def _xarray() -> Any:

@@ -7,98 +7,124 @@ from numpy.typing import NDArray
 
 from fastvb.data import MAX_TRIALS, MISSED
 from fastvb.errors import DataError, whole_number
+from fastvb.results.contents import FitContents
 from fastvb.results.draws import blocks_of_draws, drawing_settings
-from fastvb.results.selection import Fitted, Indices, Sequences, chosen, read
+from fastvb.results.selection import (
+    Indices,
+    Selection,
+)
 from fastvb.status import Status
 
 if TYPE_CHECKING:
     import pandas as pd
 
 LEARNED = "learned"
-OUTCOMES = "knew from the start", LEARNED, "never learned", "unknown"
-UNINFORMED = Status.NO_DATA, Status.FAILED, Status.NOT_RUN
+OUTCOMES = ("knew from the start", LEARNED, "never learned", "unknown")
+UNINFORMED = (Status.NO_DATA, Status.FAILED, Status.NOT_RUN)
+NEVER = -1  # in place of a trial
 
 
-def outcome_counts(fits: Fitted) -> dict[str, int]:
+def outcome_counts(contents: FitContents) -> dict[str, int]:
     """How many sequences have each outcome that occurs; none if the correct choice is unknown."""
-    if "learning_trial" not in fits.arrays:
+    if "learning_trial" not in contents.fields:
         return {}
-    words = outcomes(fits.arrays["learning_trial"][:], fits.arrays["status"][:])
-    return {each: count for each in OUTCOMES if (count := int(np.count_nonzero(words == each)))}
+    words = outcomes(contents.arrays["learning_trial"][:], contents.arrays["status"][:])
+    counts = {outcome: int(np.count_nonzero(words == outcome)) for outcome in OUTCOMES}
+    return {outcome: count for outcome, count in counts.items() if count}
 
 
 def outcomes(learning_trial: NDArray[Any], status: NDArray[Any]) -> NDArray[Any]:
     """Each learning trial in words. A sequence without data or estimates has no outcome."""
-    blank = np.isin(status, UNINFORMED)
-    codes = np.select([blank, learning_trial == 1, learning_trial > 1], [3, 0, 1], 2)
+    knew, learned, never, unknown = range(len(OUTCOMES))
+    codes = np.full(len(learning_trial), never)
+    codes[learning_trial == 1] = knew
+    codes[learning_trial > 1] = learned
+    codes[np.isin(status, UNINFORMED)] = unknown
     return np.array(OUTCOMES, object)[codes]
 
 
 def probability_better(
-    fits: Fitted, trial: int, than: int, sequences: Sequences, choice: Any, draws: int
+    contents: FitContents, trial: int, than: int, sequences: Selection, choice: Any, draws: int
 ) -> NDArray[np.float64]:
-    index = chosen(fits, sequences)
-    lengths = np.diff(fits.offsets)[index]
-    at = np.array([_place("trial", trial, lengths), _place("than", than, lengths)])
-    target = (
-        correct_choices(fits, index)
-        if choice is None
-        else np.full(len(index), _choice(fits, choice))
-    )
-    valid = (at.min(axis=0) >= 0) & (at.max(axis=0) < lengths)
-    shares, done = [], 0
-    for block in blocks_of_draws(fits, index, drawing_settings(fits, draws, None)):
-        here = slice(done, done := done + len(block.sequences))
-        rows = block.offsets[:-1] + at[:, here] * valid[here]
-        first, second = (_log_odds(block.log_probability(each), target[here]) for each in rows)
-        shares.append(np.heaviside(first - second, 0.0).mean(axis=1))
-    return np.where(valid, np.concatenate(shares), np.nan)
+    index = contents.chosen(sequences)
+    lengths = contents.lengths(index)
+    places = np.array([_place("trial", trial, lengths), _place("than", than, lengths)])
+    has_both = (places.min(axis=0) >= 0) & (places.max(axis=0) < lengths)
+    places[:, ~has_both] = 0  # any row will do, since the answer is dropped
+    if choice is None:
+        target = contents.correct_choices(index)
+    else:
+        target = np.full(len(index), _choice_number(contents, choice))
+    shares = np.empty(len(index))
+    done = 0
+    for block in blocks_of_draws(contents, index, drawing_settings(contents, draws, None)):
+        here = slice(done, done + len(block.sequences))
+        at_trial, at_other = (
+            log_odds(block.log_probability(rows), target[here])
+            for rows in block.offsets[:-1] + places[:, here]
+        )
+        shares[here] = np.heaviside(at_trial - at_other, 0.0).mean(axis=1)  # a failed fit stays NaN
+        done = here.stop
+    return np.where(has_both, shares, np.nan)
 
 
-def given_up(fits: Fitted, sequences: Sequences, draws: int) -> "pd.DataFrame":
+def log_odds(logits: NDArray[Any], choice: NDArray[Any]) -> NDArray[Any]:
+    """Of one choice a row against all the others, from (rows, draws, choices).
+
+    Unlike probabilities, these keep their order where several would round to 0 or 1.
+    """
+    rows = np.arange(len(logits))
+    others = logits.copy()
+    others[rows, :, choice] = -np.inf
+    with np.errstate(invalid="ignore"):  # a failed fit stays NaN
+        return logits[rows, :, choice] - np.logaddexp.reduce(others, axis=-1)
+
+
+def given_up(contents: FitContents, sequences: Selection, draws: int) -> "pd.DataFrame":
     import pandas as pd
 
-    from fastvb.kernels.paths import CERTAINTY  # numba is slow to import
-
-    index, labels, settings = chosen(fits, sequences), fits.choice_labels, fits.settings
-    answers, count = iter(correct_choices(fits, index)), len(labels)
-    guess = 1 / count if settings.chance is None else (1 - settings.chance) / (count - 1)
-    table: list[tuple[Any, ...]] = []
-    for block in blocks_of_draws(fits, index, drawing_settings(fits, draws, None)):
-        below = block.log_probability() < np.log(guess)
-        observed = read(fits, "choices", block.sequences) != MISSED
+    index = contents.chosen(sequences)
+    labels = contents.choice_labels
+    correct = iter(contents.correct_choices(index))
+    chance = contents.settings.chance
+    wrong_by_chance = 1 / len(labels) if chance is None else (1 - chance) / (len(labels) - 1)
+    table = []
+    for block in blocks_of_draws(contents, index, drawing_settings(contents, draws, None)):
+        below_chance = block.log_probability() < np.log(wrong_by_chance)
         for place, sequence in enumerate(block.sequences):
-            start, stop = block.offsets[place : place + 2]
-            end = _last(observed[start:stop])
-            wrong = np.delete(np.arange(count), next(answers))
-            paths = below[start : start + end][..., wrong]
-            certain, crossing = _last(paths.mean(axis=1) < CERTAINTY), _last(~paths)
-            first = (crossing == crossing.min(axis=1, keepdims=True)) & (crossing < end)
-            shares = np.mean(first / first.sum(axis=1, keepdims=True).clip(1), axis=0)
-            if not end or np.isnan(block.state[start]).any():
+            rows = block.rows(place)
+            last_response = _last_true(block.data.choices[rows] != MISSED)
+            wrong = np.delete(np.arange(len(labels)), next(correct))
+            trials, shares = _when_given_up(below_chance[rows][:last_response, :, wrong])
+            if last_response == 0 or np.isnan(block.state[rows.start]).any():
                 shares[:] = np.nan
-            trials = np.where(certain < end, certain + 1, -1)
-            table += [
-                (sequence, labels[each], *values)
-                for each, *values in zip(wrong, trials, shares, strict=True)
-            ]
+            for choice, trial, share in zip(wrong, trials, shares, strict=True):
+                table.append((sequence, labels[choice], trial, share))
     return pd.DataFrame(table, columns=["sequence", "choice", "trial", "probability_first"])
 
 
-def _last(flags: NDArray[Any]) -> Any:
+def _when_given_up(below_chance: NDArray[np.bool_]) -> tuple[NDArray[Any], NDArray[np.float64]]:
+    """From (trials, draws, wrong choices): the trial from which each is surely below chance, and
+    the share of draws in which it is the first to stay there. Ties are shared."""
+    from fastvb.kernels.paths import CERTAINTY  # numba is slow to import
+
+    length = len(below_chance)
+    last_in_doubt = _last_true(below_chance.mean(axis=1) < CERTAINTY)
+    trials = np.where(last_in_doubt < length, last_in_doubt + 1, NEVER)
+    last_above = _last_true(~below_chance)
+    is_first = (last_above == last_above.min(axis=1, keepdims=True)) & (last_above < length)
+    ties = is_first.sum(axis=1, keepdims=True).clip(1)
+    return trials, np.mean(is_first / ties, axis=0)
+
+
+def _last_true(flags: NDArray[np.bool_]) -> Any:
     """The last true row, counted from 1; 0 if there is none."""
-    return (flags.T * np.arange(1, len(flags) + 1, dtype=np.int32)).T.max(axis=0, initial=0)
-
-
-def _log_odds(log_probability: NDArray[Any], target: NDArray[Any]) -> NDArray[Any]:
-    """Unlike probabilities, these still differ when both round to 1."""
-    own = np.arange(log_probability.shape[-1]) == target[:, None, None]
-    with np.errstate(invalid="ignore"):  # a failed fit stays NaN
-        others = np.logaddexp.reduce(np.where(own, -np.inf, log_probability), axis=-1)
-    return np.where(own, log_probability, 0).sum(axis=-1) - others
+    numbers = np.arange(1, len(flags) + 1, dtype=np.int32)
+    return np.where(flags.T, numbers, 0).T.max(axis=0, initial=0)
 
 
 def _place(name: str, trial: int, lengths: Indices) -> Indices:
+    """Where a trial lies in each sequence, counted from 0."""
     longest = int(lengths.max())
     if not 1 <= abs(whole_number(name, trial, -MAX_TRIALS, MAX_TRIALS)) <= longest:
         raise DataError(
@@ -107,16 +133,8 @@ def _place(name: str, trial: int, lengths: Indices) -> Indices:
     return lengths + trial if trial < 0 else np.full(len(lengths), trial - 1)
 
 
-def correct_choices(fits: Fitted, index: Indices) -> NDArray[Any]:
-    if "correct" not in fits.arrays:
-        raise DataError(
-            "This needs the correct choice. Fit again with --correct, or --chance for 0/1 scores."
-        )
-    return read(fits, "correct", index)
-
-
-def _choice(fits: Fitted, choice: Any) -> int:
-    labels = fits.choice_labels
+def _choice_number(contents: FitContents, choice: Any) -> int:
+    labels = contents.choice_labels
     if str(choice) not in labels:
         raise DataError(f"There is no choice {choice!r}; the labels are {', '.join(labels)}.")
     return labels.index(str(choice))

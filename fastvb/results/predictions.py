@@ -15,9 +15,16 @@ from fastvb.model.columns import gather_columns
 from fastvb.model.extensions import HISTORY
 from fastvb.model.priors import mean_and_sd
 from fastvb.model.specification import Model
-from fastvb.results.draws import Draws, blocks_of_draws, drawing_settings, refit
-from fastvb.results.selection import BLOCK_TRIALS, Fitted, Indices, Sequences, chosen, runs
+from fastvb.results.contents import FitContents
+from fastvb.results.draws import Draws, blocks_of_draws, drawing_settings
+from fastvb.results.selection import (
+    Indices,
+    Selection,
+    runs,
+)
 from fastvb.settings import MAX_SEED
+
+_PIECE_TRIALS = 20_000  # about a second of fitting, so that Ctrl-C is heard
 
 
 class Forecast(NamedTuple):
@@ -28,20 +35,24 @@ class Forecast(NamedTuple):
     upper: NDArray[np.float64]
 
 
-def forecast(fits: Fitted, trials: int, sequences: Sequences, columns: Any) -> Forecast:
+def forecast(contents: FitContents, trials: int, sequences: Selection, columns: Any) -> Forecast:
     """A trial to come is a missed trial: it advances the state and observes nothing."""
-    trials, index = whole_number("trials", trials, 1, MAX_TRIALS), chosen(fits, sequences)
-    offsets = fits.offsets + trials * np.arange(len(fits) + 1)
-    check_memory(fits.model, fits.settings, np.diff(offsets))
-    future, parts, done = _future_columns(fits.model, len(index), trials, columns), [], 0
-    for run in runs(index, offsets, BLOCK_TRIALS // 10):
-        here = slice(done, done := done + (run.stop - run.start) * trials)
-        own = {name: values[here] for name, values in future.items()}
-        data = _continued(fits._source.piece(run.start, run.stop), trials, own)
-        arrays = refit(fits, run, replace(fits.settings, draws=0), data)
-        ends = offsets[run.start + 1 : run.stop + 1] - offsets[run.start]
-        rows = ends[:, None] + np.arange(-trials, 0)
+    trials = whole_number("trials", trials, 1, MAX_TRIALS)
+    index = contents.chosen(sequences)
+    offsets = contents.offsets + trials * np.arange(len(contents) + 1)
+    check_memory(contents.model, contents.settings, np.diff(offsets))
+    future = _future_columns(contents.model, len(index), trials, columns)
+    settings = replace(contents.settings, draws=0)
+    parts = []
+    done = 0
+    for run in runs(index, offsets, _PIECE_TRIALS):
+        past = contents.source.piece(run.start, run.stop)
+        here = slice(done, done + len(past) * trials)
+        data = _continued(past, trials, {name: values[here] for name, values in future.items()})
+        arrays = contents.refit(data, run.start, settings)
+        rows = data.offsets[1:, None] + np.arange(-trials, 0)
         parts.append([arrays[f"probability/{name}"][rows] for name in Forecast._fields])
+        done = here.stop
     return Forecast(*np.concatenate(parts, axis=1))
 
 
@@ -58,19 +69,24 @@ def _future_columns(model: Model, sequences: int, trials: int, columns: Any) -> 
     needed = [each.column or each.name for each in model.covariates if each.name not in HISTORY]
     needed += [model.stimuli.column] if model.stimuli else []
     days = [model.days.column] if model.days else []
-    if wrong := [name for name in given if name not in needed + days]:
-        raise DataError(f"A forecast under this model has no use for {wrong[0]!r}; leave it out.")
-    if lacking := [name for name in needed if name not in given]:
-        raise DataError(
-            f"A forecast needs {lacking[0]!r} on the trials to come: give "
-            f"columns={{{lacking[0]!r}: values}}, with {trials:,} for all or for each sequence."
-        )
+    for name in given:
+        if name not in needed + days:
+            raise DataError(f"A forecast under this model has no use for {name!r}; leave it out.")
+    for name in needed:
+        if name not in given:
+            raise DataError(
+                f"A forecast needs {name!r} on the trials to come: give "
+                f"columns={{{name!r}: values}}, with {trials:,} for all or for each sequence."
+            )
     unread = {each.column: np.zeros(offsets[-1]) for each in model.covariates if each.column}
-    future = unread | {each.name: np.full(offsets[-1], np.nan) for each in model.signals} | given
-    if not model.is_plain:  # checked as if answered, since a missed trial may be left blank
-        answered, correct = np.zeros(offsets[-1], np.int8), np.zeros(sequences, np.int8)
-        whole = dict.fromkeys(days, answered) | future
-        gather_columns(Dataset(answered, offsets, (), correct, trial_labels=whole), model)
+    unobserved = {each.name: np.full(offsets[-1], np.nan) for each in model.signals}
+    future = unread | unobserved | given
+
+    # Checked as if answered, since a missed trial may be left blank.
+    answers = np.zeros(offsets[-1], np.int8)
+    correct = np.zeros(sequences, np.int8)
+    every_column = dict.fromkeys(days, answers) | future
+    gather_columns(Dataset(answers, offsets, (), correct, trial_labels=every_column), model)
     return future
 
 
@@ -89,52 +105,58 @@ def _continued(data: Dataset, trials: int, future: Arrays) -> Dataset:
     )
 
 
-def one_step_ahead(fits: Fitted, sequences: Sequences, threads: int | None) -> NDArray[np.float64]:
+def one_step_ahead(
+    contents: FitContents, sequences: Selection, threads: int | None
+) -> NDArray[np.float64]:
     from fastvb.inference import prediction  # numba is slow to import
 
-    fits.settings.need_structured("Predicting one step ahead")
-    if fits.settings.group_labels:
+    settings = contents.settings
+    settings.need_structured("Predicting one step ahead")
+    if settings.group_labels:
         raise ModelError(
             "Predicting one step ahead needs sequences that were fitted separately. To score "
             "shared parameters on unseen data, use compare with --hold-out."
         )
     parts = [
-        prediction.one_step_ahead(
-            fits._source.piece(run.start, run.stop), fits.model, fits.settings, run.start, threads
-        )
-        for run in runs(chosen(fits, sequences), fits.offsets, BLOCK_TRIALS // 10)
+        prediction.one_step_ahead(data, contents.model, settings, run.start, threads)
+        for run, data in contents.pieces(contents.chosen(sequences), _PIECE_TRIALS)
     ]
     return np.concatenate(parts)
 
 
 def replicate(
-    fits: Fitted, draws: int, sequences: Sequences, afresh: bool, seed: int | None
+    contents: FitContents, draws: int, sequences: Selection, afresh: bool, seed: int | None
 ) -> NDArray[np.int8]:
-    settings = drawing_settings(fits, draws, seed)
-    blocks = blocks_of_draws(fits, chosen(fits, sequences), settings)
-    return np.concatenate([replicate_from(fits, each, afresh, settings.seed) for each in blocks])
+    settings = drawing_settings(contents, draws, seed)
+    blocks = blocks_of_draws(contents, contents.chosen(sequences), settings)
+    return np.concatenate(
+        [replicate_from(contents, each, afresh, settings.seed) for each in blocks]
+    )
 
 
-def replicate_from(fits: Fitted, draws: Draws, afresh: bool, seed: int) -> NDArray[np.int8]:
+def replicate_from(
+    contents: FitContents, draws: Draws, afresh: bool, seed: int
+) -> NDArray[np.int8]:
     """Choices (trials, draws): one set for each draw, missed wherever the data are."""
-    made = np.full(draws.state.shape[:2], MISSED, np.int8)
-    for place, index in enumerate(draws.sequences):
-        rows = slice(*draws.offsets[place : place + 2])
+    choices = np.full(draws.state.shape[:2], MISSED, np.int8)
+    for place, sequence in enumerate(draws.sequences):
+        rows = draws.rows(place)
         if np.isnan(draws.state[rows]).any():  # a failed fit
             continue
         # Keyed by sequence, so that the others chosen do not matter, and unlike `simulate`'s
         # streams, so that data simulated with this seed are not reproduced.
-        random = np.random.default_rng([seed, index, afresh])
+        random = np.random.default_rng([seed, sequence, afresh])
         if afresh:
-            made[rows] = _afresh(fits, draws, place, int(random.integers(MAX_SEED)))
+            choices[rows] = _afresh(contents, draws, place, int(random.integers(MAX_SEED)))
         else:
-            below = np.exp(draws.log_probability(rows))[..., :-1].cumsum(axis=-1)
-            made[rows] = (random.random((*below.shape[:2], 1)) >= below).sum(axis=-1)
-    made[draws.data.choices == MISSED] = MISSED
-    return made
+            cumulative = np.exp(draws.log_probability(rows))[..., :-1].cumsum(axis=-1)
+            uniform = random.random((*cumulative.shape[:2], 1))
+            choices[rows] = np.count_nonzero(uniform >= cumulative, axis=-1)
+    choices[draws.data.choices == MISSED] = MISSED
+    return choices
 
 
-def _afresh(fits: Fitted, draws: Draws, place: int, seed: int) -> NDArray[np.int8]:
+def _afresh(contents: FitContents, draws: Draws, place: int, seed: int) -> NDArray[np.int8]:
     """New paths and choices from one sequence's parameters.
 
     Its initial state counts among them, unless they are a group's or it is a vector.
@@ -145,14 +167,15 @@ def _afresh(fits: Fitted, draws: Draws, place: int, seed: int) -> NDArray[np.int
 
     count = draws.state.shape[1]
     named = {name: each[place] for name, each in draws.arrays.items() if name != "state"}
-    if fits.settings.group_labels:
-        mean, sd = mean_and_sd(fits.model.initial)
+    if contents.settings.group_labels:
+        mean, sd = mean_and_sd(contents.model.initial)
         named["initial"] = np.random.default_rng(seed).normal(mean, sd, count)
-    vectors = pack_parameters(named, fits.model)
-    own, rows = draws.data, slice(*draws.offsets[place : place + 2])
+    vectors = pack_parameters(named, contents.model)
+    own = draws.data
+    rows = draws.rows(place)
     lengths: Indices = np.full(count, rows.stop - rows.start)
     data = simulate_arrays(
-        fits.model,
+        contents.model,
         lengths,
         seed,
         missed=np.tile(own.choices[rows] == MISSED, count),

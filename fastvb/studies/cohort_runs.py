@@ -166,8 +166,9 @@ def _estimates(fits: Fits, data: Dataset, correct: int) -> Iterator[tuple[str, l
     for name in ("probability", *_OF_SUBJECT.values()):
         arrays = [data.truth[name], *(fits.arrays[f"{name}/{each}"] for each in ESTIMATES)]
         yield name, [each[:, correct] if len(each.shape) == 2 else each for each in arrays]
-    for name in fits._populations[0]["parameters"] if fits._populations else ():
-        records = [each["parameters"][name] for each in fits._populations]
+    populations = fits.contents.populations
+    for name in populations[0]["parameters"] if populations else ():
+        records = [each["parameters"][name] for each in populations]
         for what in ("mean", "sd"):
             truth = data.truth[f"population_{what}"][:, POOLED.index(name)]
             found = ([each[what + end] for each in records] for end in ("", "_lower", "_upper"))

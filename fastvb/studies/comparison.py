@@ -15,7 +15,7 @@ from fastvb.io.csv_output import write_csv
 from fastvb.io.outputs import PathLike
 from fastvb.model.specification import observed_signals
 from fastvb.results.fits import Fits, load
-from fastvb.results.tables import labelled_frame, labels_of
+from fastvb.results.tables import labelled_frame
 from fastvb.status import Status
 from fastvb.studies.cross_validation import cross_validated
 
@@ -88,7 +88,7 @@ def compare(
                 f"{(~sound).sum():,} of {len(sound):,} sequences have a failed fit, and are left "
                 "out of every total."
             )
-        inputs = (*paths.values(), *(p for each in opened.values() for p in each._source.paths))
+        inputs = (*paths.values(), *(p for each in opened.values() for p in each.contents.inputs))
         return Comparison(overall, _sequences(opened, evidence, sound), tuple(cautions), inputs)
 
 
@@ -146,7 +146,7 @@ def _check_comparable(fits: Mapping[str, Fits]) -> None:
 def _observations(fits: Fits) -> str:
     """A digest of what the evidence is the probability of. Covariates are only conditioned on."""
     signals = sorted(each.name for each in fits.model.signals)
-    return replace(fits._source, modelled=tuple(signals)).digest()
+    return replace(fits.contents.source, modelled=tuple(signals)).digest()
 
 
 def _overall(
@@ -189,4 +189,4 @@ def _sequences(
         **{f"log_evidence_{name}": each for name, each in zip(fits, evidence.T, strict=True)},
     }
     first, index = next(iter(fits.values())), np.arange(len(evidence))
-    return labelled_frame({"sequence": index}, labels_of(first, "labels", index), columns)
+    return labelled_frame({"sequence": index}, first.contents.labels(index).items(), columns)

@@ -25,7 +25,7 @@ def cross_validated(
 
     first = next(iter(fits.values()))
     first.settings.need_structured("Cross-validation")
-    units = grouped(first._source.labelled(), label_names("hold_out", hold_out))
+    units = grouped(first.contents.source.labelled(), label_names("hold_out", hold_out))
     if len(units) < 2:
         raise DataError(f"{hold_out} has one value, so nothing is left to predict it from.")
     folds = FOLDS if folds is None else whole_number("folds", folds, 2, MOST_FOLDS)
@@ -51,5 +51,5 @@ def _scores(fits: Fits, units: Groups, folds: int, threads: int | None) -> NDArr
     from fastvb.cohorts.held_out import held_out_scores  # numba is slow to import
     from fastvb.cohorts.sharing import Cohort
 
-    cohort = Cohort.of(fits._source.labelled(), fits.model, fits.settings)
+    cohort = Cohort.of(fits.contents.source.labelled(), fits.model, fits.settings)
     return held_out_scores(cohort, fits.settings, units, folds, threads)

@@ -4,6 +4,7 @@ from fastvb.data import Dataset
 from fastvb.errors import one_of, whole_number
 from fastvb.fields import result_fields
 from fastvb.io.source import Source
+from fastvb.results.contents import FitContents
 from fastvb.results.fits import Fits
 from fastvb.studies.study_file import StudyLike, read_study
 
@@ -30,4 +31,5 @@ def regenerate(
     settings, arrays = run.fit_settings, run.fit(data, replicate)
     model = run.models.fitted
     fields = result_fields(settings, data.correct is not None, model)
-    return data, Fits(Source.of(data).for_model(model), model, settings, fields, arrays)
+    source = Source.of(data).for_model(model)
+    return data, Fits(FitContents(source, model, settings, fields, arrays))

@@ -38,7 +38,7 @@ def test_population_subjects_and_evidence_match_a_grid(case, monkeypatch, by_cha
     if by_chains:
         monkeypatch.setattr(correction, "_MOST_CHANGE", 0)
         fits = fastvb.fit(data, DRIFT_ONLY, pool="subject")
-        assert fits._populations != case[1]._populations
+        assert fits.contents.populations != case[1].contents.populations
     assert not fits.status.any()
     each = by_population(logs)
     joint = LOG_HYPERPRIOR + each.sum(axis=1)
@@ -185,7 +185,7 @@ def test_the_saved_prior_simulates_the_population(tmp_path, capsys):
         assert "half=0; half=1" in capsys.readouterr().err
         assert run(["prior", str(path), "-o", str(prior), "--where", "half=1"]) == 0
         rows = fits.population().query("half == 1").set_index("parameter")
-        covariance = fits._populations[1]["new_subject_covariance"]
+        covariance = fits.contents.populations[1]["new_subject_covariance"]
         assert fastvb.fit(data, prior, share="subject").model == fits.learned_prior(half=1)
     new = fastvb.simulate(prior, sessions=8000, trials=6, correct=2, seed=1).truth
     logits = new["state"].reshape(-1, 6) + np.diff(new["intercept"][:, 1:])
@@ -216,6 +216,6 @@ def test_a_cohort_study_shows_that_pooling_helps(tmp_path, monkeypatch):
     assert rows.loc[("pooled", "contrast_accuracy"), "excludes_zero"] > 0.6
     assert rows.loc[("pooled", "population_drift_mean"), "rmse"] < 0.15
     assert "false-positive" in (tmp_path / "report.html").read_text()
-    assert len(fastvb.regenerate(study, 3)[1]._populations) == 2
+    assert len(fastvb.regenerate(study, 3)[1].contents.populations) == 2
     with pytest.raises(fastvb.ModelError, match=r"\[cohort\]: effect cannot take 'drft'"):
         fastvb.recover(study | {"cohort": {"effect": {"drft": 1}}})

@@ -64,11 +64,11 @@ def test_any_way_of_running_gives_one_result(options, tmp_path, monkeypatch):
     with ThreadPoolExecutor(2) as executor:
         spread = fastvb.fit(data, executor=executor, draws=8, **options)
     with fastvb.fit(data, output=tmp_path / "f.h5", threads=2, draws=8, **options) as saved:
-        for path in whole._fields:
+        for path in whole.contents.fields:
             assert np.array_equal(whole.arrays[path], saved.arrays[path][:]), path
             assert np.array_equal(whole.arrays[path], spread.arrays[path]), path
         assert np.array_equal(saved.sample(8, [7]).drift, whole.draws.drift[[7]])
-        assert saved._populations == whole._populations
+        assert saved.contents.populations == whole.contents.populations
         assert saved.summary()["group"].tolist() == data.labels["subject"].tolist()
 
 

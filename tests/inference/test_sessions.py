@@ -20,7 +20,7 @@ pytestmark = pytest.mark.parametrize("method", ["structured", "meanfield"])
 
 
 def assert_sound(fits):
-    for name in fits._fields:
+    for name in fits.contents.fields:
         assert np.isfinite(fits.arrays[name]).all(), name
         if name.endswith("/lower"):
             assert (fits.arrays[name] <= fits.arrays[name.replace("lower", "upper")]).all(), name

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 import fastvb
 from fastvb.cli.main import run
 from fastvb.reports import page
-from fastvb.results import averages, checks
+from fastvb.results import averages, predictive_checks
 
 CHOICES = ["$\\frac$", "<script>x</script>", "_c"]
 
@@ -80,10 +80,10 @@ def test_averages_agree_with_pandas(fits, monkeypatch):
     trials = fits.trials().dropna(subset="score")
     width = -(-np.diff(fits.offsets).max() // 5)
     groups = trials.groupby(["cue", (trials["sequence_trial"] - 1) // width])
-    found = averages.average_curves(fits, fits.labels.cue.astype(int))
+    found = averages.average_curves(fits.contents, fits.labels.cue.astype(int))
     for name, values in (("score", found.observed), ("p_correct_mean", found.fitted)):
         assert values[found.responses > 0, 0] == pytest.approx(groups[name].mean().tolist())
-    missed, _ = averages.agreement(fits)
+    missed, _ = averages.agreement(fits.contents)
     assert missed == pytest.approx(
         fits.trials()["score"].isna().groupby(fits.trials().sequence).mean()
     )
@@ -91,7 +91,7 @@ def test_averages_agree_with_pandas(fits, monkeypatch):
 
 def test_the_checked_statistics_stay_inside_sequences():
     made = np.array([1, 1, 0, 0, -1, 0, 0, 2, 2])[:, None]
-    found = checks.shares(made, np.array([0, 6, 9]), np.array([0, 0]))
+    found = predictive_checks.shares(made, np.array([0, 6, 9]), np.array([0, 0]))
     assert np.ravel(list(found.statistics.values())) == pytest.approx([0.5, 1 / 3, 0.5, 0.6, 0.4])
     np.testing.assert_array_equal(found.curve[:, 0], [0.5, 0, 0.5, 1, np.nan, 1])
 

@@ -43,7 +43,7 @@ def test_each_sequence_gets_its_own_rows_of_the_engines_arrays(fits, data):
     assert fits.model == MODEL
     assert fits.settings == Settings("meanfield", seed=7, level=0.9)
     expected = fit_arrays(data, MODEL, fits.settings)
-    assert dict(fits._fields).keys() == expected.keys()
+    assert dict(fits.contents.fields).keys() == expected.keys()
     assert [each.probability.mean.shape for each in fits] == [(n, 3) for n in LENGTHS]
     np.testing.assert_array_equal(fits[2].probability.mean, expected["probability/mean"][6:36])
     np.testing.assert_array_equal(fits[-1].slope.sd, expected["slope/sd"][3])
@@ -94,7 +94,7 @@ def test_the_csv_holds_no_formula(fits, tmp_path, monkeypatch):
 def test_keeping_parameters_drops_only_the_per_trial_results(data, tmp_path):
     whole = fastvb.fit(data, **QUICK)
     with fastvb.fit(data, output=tmp_path / "fits.h5", keep="parameters", **QUICK) as small:
-        assert {small._per(name) for name in small._fields} == {"sequence"}
+        assert {field.per for field in small.contents.fields.values()} == {"sequence"}
         pd.testing.assert_frame_equal(small.summary(), whole.summary())
         assert small.data.choices.tolist() == data.choices.tolist()
         with pytest.raises(AttributeError, match="were not kept"):

@@ -10,7 +10,7 @@ import pytest
 import fastvb
 from fastvb import Coupling, Covariate, DataError, Days, Model, ModelError, Signal, Stimuli
 from fastvb.cli.main import run
-from fastvb.reports.methods import methods_paragraph
+from fastvb.reports.methods_paragraph import methods_paragraph
 from fastvb.reports.style import new_figure
 from fastvb.studies.study_file import read_study
 

@@ -1,0 +1,62 @@
+"""A result's arrays by attribute or by key, as in `fits[3].probability.mean`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from fastvb.errors import suggest
+from fastvb.results.contents import FitContents
+from fastvb.status import Status
+
+
+class Fit:
+    """One sequence's results, or everyone's if `index` is None. `prefix` narrows it to a group."""
+
+    def __init__(self, contents: FitContents, index: int | None, prefix: str = "") -> None:
+        self._contents = contents
+        self._index = index
+        self._prefix = prefix
+
+    def keys(self) -> list[str]:
+        paths = self._contents.arrays
+        if self._prefix:
+            inside = [path for path in paths if path.startswith(self._prefix)]
+            return [path.removeprefix(self._prefix) for path in inside]
+        return list(dict.fromkeys(path.partition("/")[0] for path in paths))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())
+
+    def __getitem__(self, name: str) -> Any:
+        path = f"{self._prefix}{name}"
+        if path in self._contents.arrays:
+            return self._values(path)
+        group = Fit(self._contents, self._index, f"{path}/")
+        if group.keys() or path in ("labels", "trial_labels"):
+            return group
+        hint = "" if self._contents.has_curves else "Per-trial arrays were not kept. "
+        raise KeyError(f"These fits have no {path!r}. {hint}{suggest(str(name), self)}")
+
+    def _values(self, path: str) -> Any:
+        array = self._contents.arrays[path]
+        if self._index is None:
+            return array[:]
+        if self._contents.per(path) == "trial":
+            start, stop = self._contents.offsets[self._index : self._index + 2]
+            return array[start:stop]
+        value = array[self._index]
+        return Status(value) if path == "status" else value
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        try:
+            return self[name]
+        except KeyError as error:
+            raise AttributeError(*error.args) from None
+
+    def __dir__(self) -> list[str]:
+        return self.keys()
+
+    def __repr__(self) -> str:
+        whose = "all sequences" if self._index is None else f"sequence {self._index}"
+        return f"<{self._prefix.rstrip('/') or 'Fit'} of {whose}: {', '.join(self)}>"
