@@ -45,7 +45,7 @@ def predictive_checks(contents: FitContents, index: Indices) -> tuple[Checks, Ch
     """The checks given the fitted paths, and afresh from the fitted parameters."""
     draws = sample(contents, REPLICATES, index, None)
     data = draws.data
-    target = _favourites(data) if data.correct is None else data.correct
+    target = favourite_choices(data) if data.correct is None else data.correct
 
     def checked(afresh: bool) -> Checks:
         replicates = replicate_from(contents, draws, afresh, contents.settings.seed)
@@ -54,10 +54,12 @@ def predictive_checks(contents: FitContents, index: Indices) -> tuple[Checks, Ch
     return checked(afresh=False), checked(afresh=True)
 
 
-def _favourites(data: Dataset) -> NDArray[Any]:
+def favourite_choices(data: Dataset) -> Indices:
     """Each sequence's most frequent choice."""
-    sequences = np.split(data.choices, data.offsets[1:-1])
-    return np.array([np.bincount(each[each != MISSED]).argmax() for each in sequences])
+    count = len(data.choice_labels)
+    cell = np.repeat(np.arange(len(data)) * count, data.lengths) + data.choices
+    tally = np.bincount(cell[data.choices != MISSED], minlength=len(data) * count)
+    return tally.reshape(len(data), count).argmax(axis=1)
 
 
 def shares(choices: NDArray[Any], offsets: Indices, target: NDArray[Any]) -> Checks:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 Counts = NDArray[np.int64]
-_BISECTIONS = 10
+_BISECTIONS = 10  # finds the level to within 1%
 
 
 @lru_cache(maxsize=64)
@@ -21,7 +21,8 @@ def simultaneous_band(total: int, bins: int, alarm: float) -> tuple[Counts, Coun
 
     Uniform ranks leave the band somewhere with probability at most `alarm`.
     """
-    shares, reach = np.arange(1, bins + 1)[:, None] / bins, 4 * math.isqrt(total) + 16
+    shares = np.arange(1, bins + 1)[:, None] / bins
+    reach = 4 * math.isqrt(total) + 16  # at least eight binomial sds
     counts = np.clip((total * shares).astype(np.int64) + np.arange(-reach, reach + 1), 0, total)
     cumulative = special.bdtr(counts, total, shares)
 
@@ -32,7 +33,8 @@ def simultaneous_band(total: int, bins: int, alarm: float) -> tuple[Counts, Coun
         )
         return lower, upper
 
-    safe, risky = alarm / bins, alarm  # Bonferroni's level, and the pointwise one
+    safe = alarm / bins  # Bonferroni's level
+    risky = alarm  # the pointwise one
     for _ in range(_BISECTIONS):
         level = math.sqrt(safe * risky)
         if 1 - chance_inside(*band(level)) <= alarm:
@@ -52,10 +54,12 @@ def chance_inside(lower: Counts, upper: Counts) -> float:
     def poisson(counts: Counts, mean: float) -> NDArray[np.float64]:
         return np.exp(counts * math.log(mean) - mean - special.gammaln(counts + 1.0))
 
-    mass, low, high = np.ones(1), 0, 0
+    mass = np.ones(1)
+    low, high = 0, 0
     for next_low, next_high in zip(lower.tolist(), upper.tolist(), strict=True):
         steps = poisson(np.arange(next_low - high, next_high - low + 1), total / len(lower))
         size = 1 << len(steps).bit_length()
         full = np.fft.irfft(np.fft.rfft(mass, size) * np.fft.rfft(steps, size), size)
-        mass, low, high = full[len(mass) - 1 : len(steps)], next_low, next_high
+        mass = full[len(mass) - 1 : len(steps)]
+        low, high = next_low, next_high
     return float(mass[-1] / poisson(np.array(total), total))

@@ -21,8 +21,7 @@ from fastvb.kernels.layout import INITIAL, PRIOR_SD, SLOPES
 from fastvb.model.specification import Model
 from fastvb.results.fits import Fits
 from fastvb.settings import MAX_SEED
-from fastvb.studies.cohort_design import CohortDesign
-from fastvb.studies.design import Schedule
+from fastvb.studies.design import CohortDesign, Schedule
 from fastvb.studies.runs import ESTIMATES, Run
 from fastvb.studies.scores import TERMS, summed_terms
 

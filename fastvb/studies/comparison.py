@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from fastvb.errors import DataError, ModelError
 from fastvb.io.csv_output import write_csv
 from fastvb.io.outputs import PathLike
+from fastvb.methods import DEFAULT_METHOD
 from fastvb.model.specification import observed_signals
 from fastvb.results.fits import Fits, load
 from fastvb.results.tables import labelled_frame
@@ -22,10 +23,6 @@ from fastvb.studies.cross_validation import cross_validated
 if TYPE_CHECKING:
     import pandas as pd
 
-_BOUND = (
-    "Mean-field gives a lower bound on the evidence, looser for some models than for others. "
-    "Confirm a ranking with the structured method."
-)
 _SHARED = (
     "A group's evidence is divided among its sequences, so only totals compare exactly. For a "
     "standard error over subjects or sessions, use --hold-out."
@@ -64,19 +61,19 @@ def compare(
     """
     if hold_out is None and folds is not None:
         raise ModelError("folds is for cross-validation; name its units with --hold-out.")
-    named = _named(
-        fits[0] if len(fits) == 1 and isinstance(fits[0], Mapping | list | tuple) else fits
-    )
+    is_collection = len(fits) == 1 and isinstance(fits[0], Mapping | list | tuple)
+    named = _named(fits[0] if is_collection else fits)
     paths = {name: Path(each) for name, each in named.items() if not isinstance(each, Fits)}
     with ExitStack() as stack:
         opened = named | {name: stack.enter_context(load(path)) for name, path in paths.items()}
         _check_comparable(opened)
         evidence = np.column_stack([each.arrays["log_evidence"][:] for each in opened.values()])
-        first, sound = next(iter(opened.values())), np.isfinite(evidence).all(axis=1)
+        sound = np.isfinite(evidence).all(axis=1)
         if not sound.any():
             raise DataError("Every sequence has a failed fit; see `fastvb summary` for each file.")
         overall = _overall(opened, evidence, sound)
-        cautions = [_BOUND] if first.settings.method == "meanfield" else []
+        method = next(iter(opened.values())).settings.fitter
+        cautions = [method.caution] if method.caution else []
         if any(each.settings.group_labels for each in opened.values()):
             overall["difference_se"] = np.nan
             cautions.append(_SHARED)
@@ -85,8 +82,8 @@ def compare(
             overall = overall.join(scores, on="fit")
         if not sound.all():
             cautions.append(
-                f"{(~sound).sum():,} of {len(sound):,} sequences have a failed fit, and are left "
-                "out of every total."
+                f"{np.count_nonzero(~sound):,} of {len(sound):,} sequences have a failed fit, and "
+                "are left out of every total."
             )
         inputs = (*paths.values(), *(p for each in opened.values() for p in each.contents.inputs))
         return Comparison(overall, _sequences(opened, evidence, sound), tuple(cautions), inputs)
@@ -109,8 +106,9 @@ def _named(fits: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:
     names = [f"fit {n}" if isinstance(each, Fits) else str(each) for n, each in enumerate(items)]
     if isinstance(fits, Mapping):
         names = list(map(str, fits))
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise DataError(f"{repeated[0]} is given twice; name each fit once.")
+    for name in names:
+        if names.count(name) > 1:
+            raise DataError(f"{name} is given twice; name each fit once.")
     return dict(zip(names, items, strict=True))
 
 
@@ -123,7 +121,8 @@ def _check_comparable(fits: Mapping[str, Fits]) -> None:
                 f"{base} was fitted by {first.settings.method} and {name} by "
                 f"{other.settings.method}, whose evidences are not comparable. Use one --method."
             )
-        if odd := observed_signals(first.model) ^ observed_signals(other.model):
+        odd = observed_signals(first.model) ^ observed_signals(other.model)
+        if odd:
             raise DataError(
                 f"{base} and {name} do not observe the signal {min(each[0] for each in odd)!r} "
                 "alike, so their evidences are of different data. Give both the same signals and "
@@ -139,8 +138,8 @@ def _check_comparable(fits: Mapping[str, Fits]) -> None:
                 "the same options, changing only the model."
             )
     for name, each in fits.items():
-        if each.settings.method == "em" or "log_evidence" not in each.arrays:
-            raise DataError(f"{name} holds no evidence; fit it with --method structured.")
+        if "log_evidence" not in each.arrays:
+            raise DataError(f"{name} holds no evidence; fit it with --method {DEFAULT_METHOD}.")
 
 
 def _observations(fits: Fits) -> str:
@@ -153,11 +152,11 @@ def _overall(
     fits: Mapping[str, Fits], evidence: NDArray[np.float64], sound: NDArray[np.bool_]
 ) -> "pd.DataFrame":
     import pandas as pd
+    from scipy.special import softmax
 
     usable = evidence[sound]
     totals = usable.sum(axis=0)
     differences = usable - usable[:, [totals.argmax()]]
-    weights = np.exp(totals - totals.max())
     errors = [each.arrays.get("log_evidence_error") for each in fits.values()]
     table = pd.DataFrame(
         {
@@ -166,12 +165,12 @@ def _overall(
             "mcse": [np.nan if each is None else np.linalg.norm(each[:][sound]) for each in errors],
             "difference": totals - totals.max(),
             "difference_se": pd.DataFrame(differences).std() * np.sqrt(len(usable)),
-            "probability": weights / weights.sum(),
+            "probability": softmax(totals),
             "wins": shared_wins(usable),
             "flagged": [
                 len(each) - each.status_counts().get(Status.OK, 0) for each in fits.values()
             ],
-            "failed": (~np.isfinite(evidence)).sum(axis=0),
+            "failed": np.count_nonzero(~np.isfinite(evidence), axis=0),
         }
     )
     return table.sort_values("log_evidence", ascending=False, kind="stable", ignore_index=True)
@@ -188,5 +187,6 @@ def _sequences(
         "flagged": np.any([each.arrays["status"][:] != Status.OK for each in fits.values()], 0),
         **{f"log_evidence_{name}": each for name, each in zip(fits, evidence.T, strict=True)},
     }
-    first, index = next(iter(fits.values())), np.arange(len(evidence))
+    first = next(iter(fits.values()))
+    index = np.arange(len(evidence))
     return labelled_frame({"sequence": index}, first.contents.labels(index).items(), columns)

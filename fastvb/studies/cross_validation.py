@@ -14,7 +14,8 @@ from fastvb.settings import label_names
 if TYPE_CHECKING:
     import pandas as pd
 
-FOLDS, MOST_FOLDS = 5, 1000
+FOLDS = 5
+MOST_FOLDS = 1000
 
 
 def cross_validated(

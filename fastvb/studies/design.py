@@ -13,7 +13,6 @@ from fastvb.data import MISSED, Dataset
 from fastvb.io.source import digest
 from fastvb.model.specification import Model
 from fastvb.settings import Settings
-from fastvb.studies.cohort_design import CohortDesign
 
 
 class Models(NamedTuple):
@@ -21,6 +20,32 @@ class Models(NamedTuple):
 
     truth: Model
     fitted: Model
+
+
+@dataclass(frozen=True)
+class CohortDesign:
+    """A replicate that is a whole experiment.
+
+    `subjects` and `sequences` count those in each condition, and a subject's there.
+    """
+
+    subjects: int
+    sequences: int
+    conditions: str
+    effect: tuple[float, ...]  # added to each of POOLED in the second condition
+    fits: tuple[str, ...]
+    drawn: bool  # whether each replicate draws its population, or takes [truth] for it
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """Conditions, subjects and sequences."""
+        conditions = 1 if self.conditions == "none" else 2
+        return conditions, self.subjects, self.sequences
+
+
+def spelt_out(labels: Mapping[str, Any]) -> list[str]:
+    """A point of the grid in words, a key at a time."""
+    return [f"{key} = {value}" for key, value in labels.items()]
 
 
 @dataclass(frozen=True)
@@ -37,8 +62,9 @@ class Cell:
     cohort: CohortDesign | None = None
 
     def __str__(self) -> str:
-        values = ", ".join(f"{key} = {value}" for key, value in self.labels.items())
-        return f"cell {self.number}" + f" ({values})" * bool(values)
+        if not self.labels:
+            return f"cell {self.number}"
+        return f"cell {self.number} ({', '.join(spelt_out(self.labels))})"
 
 
 class Schedule(NamedTuple):
@@ -51,7 +77,8 @@ class Schedule(NamedTuple):
     def split(self, trials: int) -> Iterator["Schedule"]:
         """Parts of about this many trials each."""
         offsets = np.append(0, np.cumsum(self.lengths))
-        starts = np.unique(offsets[:-1] // trials, return_index=True)[1].tolist()
+        _, firsts = np.unique(offsets[:-1] // trials, return_index=True)
+        starts = firsts.tolist()
         for start, stop in zip(starts, [*starts[1:], len(self.lengths)], strict=True):
             missed = self.missed
             if isinstance(missed, np.ndarray):
@@ -94,7 +121,8 @@ class Study:
     def lengths(self, cell: Cell, start: int, stop: int) -> NDArray[np.int64]:
         if self.template is None:
             return np.full(stop - start, cell.trials, np.int64)
-        copied, offsets = self._copied(start, stop), self.template.offsets
+        copied = self._copied(start, stop)
+        offsets = self.template.offsets
         return offsets[copied + 1] - offsets[copied]
 
     def schedule(self, cell: Cell, start: int, stop: int) -> Schedule:

@@ -1,13 +1,17 @@
 """The figures of a study's report."""
 
+import itertools
+import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from fastvb.methods import METHODS
 from fastvb.reports import style
-from fastvb.studies.tables import RankCurve
+from fastvb.studies.design import spelt_out
+from fastvb.studies.run_tables import RankCurve
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -15,8 +19,11 @@ if TYPE_CHECKING:
 Pairs = Mapping[str, tuple[Any, Any]]  # each quantity's true and recovered values
 _LOGARITHMIC = ("precision",)
 _SHOWN = (0.005, 0.995)  # a few far values would squeeze all the others into a corner
-_DASHES = {"structured": "-", "meanfield": "--"}
-_PANEL, _LEGEND_ROW = (2.7, 2.3), 0.22  # inches
+_DASHES = dict(zip(METHODS, itertools.cycle(["-", "--", ":", "-."]), strict=False))
+_PANEL = (2.7, 2.3)  # inches
+_LEGEND_ROW = 0.22  # inches
+_MOST_TICKS = 6
+_LONGEST_TICK = 7  # characters; longer values are numbered, and listed in the caption
 
 
 def recovered(samples: Mapping[str, Pairs]) -> "Figure":
@@ -42,9 +49,12 @@ def against_grid(
     rows: pd.DataFrame, score: str, key: str, others: Sequence[str], goal: float
 ) -> "Figure":
     """A score against one grid key, with a line for each method and value of the `others`."""
-    names, values = list(rows["quantity"].unique()), list(rows[key].unique())
-    if pd.api.types.is_numeric_dtype(rows[key]):
-        values.sort()
+    names = list(rows["quantity"].unique())
+    values = grid_values(rows[key])
+    ticks = [style.literal(each) for each in values]
+    if are_numbered(values):
+        ticks = [f"#{number}" for number in range(1, len(values) + 1)]
+    step = math.ceil(len(values) / _MOST_TICKS)
     figure, panels = _panels(names, key, score)
     series = list(rows.groupby(["method", *others], sort=False))
     for axes, name in zip(panels, names, strict=True):
@@ -52,15 +62,45 @@ def against_grid(
         for number, ((method, *rest), own) in enumerate(series):
             own = own[own["quantity"] == name]
             places = np.array([values.index(value) for value in own[key]], int)
-            mean, error = (own[n].to_numpy()[places.argsort()] for n in (score, f"{score}_mcse"))
+            order = places.argsort()
+            places = places[order]
+            mean = own[score].to_numpy()[order]
+            error = own[f"{score}_mcse"].to_numpy()[order]
             look = _look(number, str(method), dict(zip(others, rest, strict=True)))
-            axes.plot(places := np.sort(places), mean, marker=style.marker(number), ms=4, **look)
+            axes.plot(places, mean, marker=style.marker(number), ms=4, **look)
             axes.vlines(places, mean - 2 * error, mean + 2 * error, look["color"], linewidth=1)
-        step, short = -(-len(values) // 6), all(len(str(each)) < 8 for each in values)
-        ticks = [style.literal(each) if short else f"#{n + 1}" for n, each in enumerate(values)]
         axes.set_xticks(range(0, len(values), step), ticks[::step])
         axes.set_xlim(-0.3, len(values) - 0.7)
     return _finished(figure, panels)
+
+
+def grid_values(column: pd.Series) -> list[Any]:
+    """A grid key's values, in their order along an axis."""
+    values = list(column.unique())
+    return sorted(values) if pd.api.types.is_numeric_dtype(column) else values
+
+
+def are_numbered(values: Sequence[Any]) -> bool:
+    return any(len(str(value)) > _LONGEST_TICK for value in values)
+
+
+def by_quantity(rows: pd.DataFrame, score: str, goal: float) -> "Figure":
+    """A score that is a share, with a line of the figure a quantity and a colour a method."""
+    names = list(rows["quantity"].unique())
+    figure, axes = style.wide_figure(0.9 + 0.3 * len(names))
+    for number, (method, own) in enumerate(rows.groupby("method", sort=False)):
+        places = [names.index(name) + 0.22 * (number - 1) for name in own["quantity"]]
+        look: dict[str, Any] = {
+            "fmt": style.marker(number),
+            "color": style.colour(number),
+            "markersize": 4,
+        }
+        axes.errorbar(own[score], places, xerr=2 * own["coverage_mcse"], label=method, **look)
+    axes.axvline(goal, color=style.GREY, linewidth=1)
+    axes.set_yticks(range(len(names)), names)
+    axes.set(xlabel=score.replace("_", " "), ylim=(len(names) - 0.5, -0.5))
+    axes.legend(fontsize=8, frameon=False, **style.BESIDE)
+    return figure
 
 
 def rank_curves(curves: Sequence[RankCurve]) -> "Figure":
@@ -95,15 +135,15 @@ def matrices(tables: Mapping[str, pd.DataFrame], signed: bool) -> "Figure":
         axes.set(xlabel=table.columns.name, ylabel=table.index.name)
         axes.set_title(title, fontsize=10, y=1)
         for (row, column), value in np.ndenumerate(table.to_numpy(float)):
-            look = {"color": "white" if abs(value) > 0.6 else "black", "in_layout": False}
+            look = {"color": "white" if abs(value) > style.DARK else "black", "in_layout": False}
             text = f"{value:z.2f}" if np.isfinite(value) else "–"
             axes.text(column, row, text, ha="center", va="center", fontsize=8, **look)
     return figure
 
 
 def _look(number: int, method: str, labels: Mapping[str, Any]) -> dict[str, Any]:
-    text = ", ".join([method, *(f"{key} = {value}" for key, value in labels.items())])
-    dashes = _DASHES.get(method, ":")
+    text = ", ".join([method, *spelt_out(labels)])
+    dashes = _DASHES[method]
     return {"color": style.colour(number), "ls": dashes, "lw": 1.3, "label": style.literal(text)}
 
 
@@ -123,9 +163,11 @@ def _finished(figure: "Figure", panels: Sequence[Any], **options: Any) -> "Figur
     lines = {line.get_label(): line for axes in panels for line in axes.lines}
     lines = {label: line for label, line in lines.items() if not label.startswith("_")}
     width = figure.get_figwidth()
-    columns = max(1, int(width / (0.8 + 0.07 * max(map(len, lines)))))
-    top = 0.4 + _LEGEND_ROW * -(-len(lines) // columns)
-    figure.set_figheight(height := figure.get_figheight() + top)
+    entry_width = 0.8 + 0.07 * max(map(len, lines))
+    columns = max(1, int(width / entry_width))
+    top = 0.4 + _LEGEND_ROW * math.ceil(len(lines) / columns)
+    height = figure.get_figheight() + top
+    figure.set_figheight(height)
     figure.legend(
         handles=lines.values(),
         loc="upper center",
@@ -135,6 +177,11 @@ def _finished(figure: "Figure", panels: Sequence[Any], **options: Any) -> "Figur
         **options,
     )
     figure.subplots_adjust(
-        0.8 / width, 0.6 / height, 1 - 0.15 / width, 1 - top / height, 0.28, 0.35
+        left=0.8 / width,
+        bottom=0.6 / height,
+        right=1 - 0.15 / width,
+        top=1 - top / height,
+        wspace=0.28,
+        hspace=0.35,
     )
     return figure

@@ -43,7 +43,8 @@ def study_folder(
     """
     if folder.exists() and not folder.is_dir():
         raise OutputError(f"{folder} is a file; name a folder for the study's output.")
-    replicates, unfinished = folder / "replicates", folder / "study.partial"
+    replicates = folder / "replicates"
+    unfinished = folder / "study.partial"
     with writing(folder):
         replicates.mkdir(parents=True, exist_ok=True)
         journal = Journal(unfinished, folder)
@@ -56,8 +57,9 @@ def study_folder(
                 check_same_run(record, identity, unfinished)
             summaries = _checked_summaries(folder, inputs)
             wanted = {checked_hdf5_output(run_path(folder, name), KIND, inputs) for name in runs}
-            # What a kill left of a table or the report, while it was being written.
-            for path in summaries + (list(folder.glob(".fastvb-*")) if record else []):
+            if record:  # what a kill left of a table or the report, while it was being written
+                summaries += folder.glob(".fastvb-*")
+            for path in summaries:
                 path.unlink(missing_ok=True)
             if restart or record != identity:
                 _discard(replicates, () if restart else wanted)

@@ -12,10 +12,10 @@ import numpy as np
 from fastvb.errors import ModelError, suggest
 from fastvb.io.model_file import as_model
 from fastvb.model.specification import Model
-from fastvb.studies.cohort_design import COHORT_KEYS
 
 MAX_CELLS = 1000
 MODEL_KEYS = (*(each.name for each in fields(Model)), "preset")
+COHORT_KEYS = ("subjects", "sequences", "conditions", "effect", "fits")
 _DESIGN_KEYS = ("trials", "choices", "missed", "correct")
 _SECTIONS = ("model", "truth")
 
@@ -30,7 +30,8 @@ def grid_points(grid: Mapping[str, Any]) -> list[dict[str, Any]]:
         if not isinstance(values, list | tuple | range | np.ndarray) or not len(values):
             raise ModelError(f"[grid] {key} is {values!r}; give a list of values, in brackets.")
         axes[key] = list(values)
-    if (count := math.prod(map(len, axes.values()))) > MAX_CELLS:
+    count = math.prod(map(len, axes.values()))
+    if count > MAX_CELLS:
         raise ModelError(f"[grid] has {count:,} cells; the limit is {MAX_CELLS:,}. Split it up.")
     for key, values in axes.items():
         if len(set(map(label, values))) < len(values):
@@ -79,7 +80,8 @@ def _replaced(table: Any, key: str, path: list[str], value: Any) -> Any:
         return value
     step, *rest = path
     if isinstance(table, tuple) and all(isinstance(each, Mapping) for each in table):
-        if (names := [each["name"] for each in table]).count(step) != 1:
+        names = [each["name"] for each in table]
+        if names.count(step) != 1:
             raise ModelError(f"{key} must name one of these, and only one: {', '.join(names)}.")
         return [_replaced(x, key, rest, value) if x["name"] == step else x for x in table]
     if not isinstance(table, Mapping):
@@ -100,16 +102,17 @@ def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
 
 def _check_key(key: str) -> None:
     section, _, rest = key.partition(".")
-    if key in _DESIGN_KEYS or (section in _SECTIONS and rest.partition(".")[0] in MODEL_KEYS):
+    name = rest.partition(".")[0]
+    if key in _DESIGN_KEYS or (section in _SECTIONS and name in MODEL_KEYS):
         return
-    if section == "cohort" and rest.partition(".")[0] in COHORT_KEYS:
+    if section == "cohort" and name in COHORT_KEYS:
         return
     if section in MODEL_KEYS:
         raise ModelError(
             f"[grid] {key} is ambiguous: write truth.{key} to vary what generates the data, or "
             f"model.{key} to vary the prior."
         )
-    known = [f"{section}.{name}" for name in MODEL_KEYS] if section in _SECTIONS else _DESIGN_KEYS
+    known = [f"{section}.{each}" for each in MODEL_KEYS] if section in _SECTIONS else _DESIGN_KEYS
     raise ModelError(
         f"Unknown key {key!r} in [grid]. {suggest(key, known)} A parameter is written as "
         "truth.precision or model.precision."

@@ -20,16 +20,19 @@ def regenerate(
     replicate = whole_number("replicate", replicate, 0, checked.replicates - 1)
     chosen = checked.cells[whole_number("cell", cell, 0, len(checked.cells) - 1)]
     if chosen.cohort:
-        whole, fits = CohortRun(chosen, checked.settings), chosen.cohort.fits
-        data = whole.experiment(replicate)
-        return data, whole.fit(data, replicate, one_of("method", method or fits[-1], fits))
-    run = RecoveryRun(
-        chosen,
-        checked.methods[one_of("method", method or checked.settings.method, checked.methods)],
-    )
-    data = run.simulate(checked.schedule(run.cell, replicate, replicate + 1))
-    settings, arrays = run.fit_settings, run.fit(data, replicate)
+        cohort_run = CohortRun(chosen, checked.settings)
+        how = one_of("method", method or chosen.cohort.fits[-1], chosen.cohort.fits)
+        data = cohort_run.experiment(replicate)
+        return data, cohort_run.fit(data, replicate, how)
+    method = one_of("method", method or checked.settings.method, checked.methods)
+    run = RecoveryRun(chosen, checked.methods[method])
+    data = run.simulate(checked.schedule(chosen, replicate, replicate + 1))
     model = run.models.fitted
-    fields = result_fields(settings, data.correct is not None, model)
-    source = Source.of(data).for_model(model)
-    return data, Fits(FitContents(source, model, settings, fields, arrays))
+    contents = FitContents(
+        source=Source.of(data).for_model(model),
+        model=model,
+        settings=run.fit_settings,
+        fields=result_fields(run.fit_settings, data.correct is not None, model),
+        computed=run.fit(data, replicate),
+    )
+    return data, Fits(contents)

@@ -12,19 +12,21 @@ from fastvb.batch.running import Job
 from fastvb.data import Dataset
 from fastvb.fields import STATISTICS, Arrays, Field, result_fields, state_labels
 from fastvb.inference.fitting import fit_arrays
-from fastvb.inference.packing import choices_of
 from fastvb.io.checks import numbered, offsets_of
 from fastvb.io.layout import Layout
 from fastvb.io.source import Source
-from fastvb.model.structure import structure_of
 from fastvb.settings import Settings
 from fastvb.studies.design import Cell, Models, Schedule, Study
 from fastvb.studies.folder import KIND
-from fastvb.studies.ranks import choose_probes, rankable, ranks_of
+from fastvb.studies.ranks import Probes, choose_probes, rankable, ranks_of
 from fastvb.studies.scores import TERMS, summed_terms
 from fastvb.studies.truth import Quantity, scored_quantities, simulate_replicates
 
 CHUNK_BYTES = 12 << 20  # of per-trial arrays, which are scored and dropped
+# In a trial: a choice's probabilities, a state's summaries, and one draw of a state.
+_CHOICE_BYTES = 40
+_STATE_BYTES = 48
+_DRAW_BYTES = 4
 ESTIMATES = ("mean", "lower", "upper")
 
 
@@ -65,10 +67,23 @@ class Run:
     def simulate(self, schedule: Schedule) -> Dataset:
         return simulate_replicates(self.models, self.cell.correct, self.settings, schedule)
 
+    @property
+    def _choice_labels(self) -> tuple[str, ...]:
+        return numbered(self.models.fitted.choices or 0)
+
+    @property
+    def _state_labels(self) -> tuple[str, ...]:
+        return state_labels(self.models.fitted, self._choice_labels)
+
+    @property
+    def _trial_bytes(self) -> int:
+        """About what a trial's truth, estimates and draws take in memory."""
+        state_bytes = _STATE_BYTES + _DRAW_BYTES * self.settings.draws
+        states = max(1, len(self._state_labels))
+        return _CHOICE_BYTES * len(self._choice_labels) + state_bytes * states
+
     def compute(self, schedule: Schedule) -> Arrays:
-        built = structure_of(self.models.fitted)
-        trial_bytes = 40 * built.choices + (4 * self.settings.draws + 48) * len(built.states)
-        chunks = schedule.split(CHUNK_BYTES // trial_bytes)
+        chunks = schedule.split(CHUNK_BYTES // self._trial_bytes)
         parts = [self.analyse(self.simulate(chunk), chunk.first) for chunk in chunks]
         return {name: np.concatenate([part[name] for part in parts]) for name in self.fields}
 
@@ -81,7 +96,7 @@ class Run:
         offsets = (
             offsets_of(study.lengths(cell, 0, study.replicates), "trials") * self.replicate_size
         )
-        source = Source(offsets, numbered(choices_of(self.models.fitted)), {}, study.paths)
+        source = Source(offsets, self._choice_labels, {}, study.paths)
         attributes = {
             "truth_model": json.dumps(self.models.truth.to_dict()),
             **self.attributes(),
@@ -90,8 +105,7 @@ class Run:
             "correct": cell.correct,
         }
         known = {name: value for name, value in attributes.items() if value is not None}
-        states = state_labels(self.models.fitted, source.choice_labels)
-        return Job(Layout(KIND, source, self.fields, known, states=states), task)
+        return Job(Layout(KIND, source, self.fields, known, states=self._state_labels), task)
 
 
 @dataclass(frozen=True)
@@ -112,19 +126,20 @@ class RecoveryRun(Run):
 
     @property
     def fit_settings(self) -> Settings:
-        return replace(self.settings, keep="all", draws=self.settings.draws * bool(self.ranked))
+        return replace(self.settings, keep="all", draws=self.settings.draws if self.ranked else 0)
 
     @cached_property
     def fields(self) -> dict[str, Field]:
-        scalar, keep_all = Field("sequence"), self.settings.keep == "all"
+        scalar = Field("sequence")
+        keep_all = self.settings.keep == "all"
         results = result_fields(
             self.fit_settings, self.cell.correct is not None, self.models.fitted
         )
         fields: dict[str, Field] = {
             n: results[n] for n in ("status", "log_evidence", "learning_trial") if n in results
         }
-        fields |= {"probe/trial": Field("sequence", dtype=np.int32)}
-        fields |= {"probe/choice": Field("sequence", dtype=np.int8)}
+        fields["probe/trial"] = Field("sequence", dtype=np.int32)
+        fields["probe/choice"] = Field("sequence", dtype=np.int8)
         for each in self.quantities:
             if keep_all or not each.per_trial:
                 paths = (f"{each.source}/{statistic}" for statistic in STATISTICS)
@@ -134,7 +149,9 @@ class RecoveryRun(Run):
                 fields |= {f"sums/{each.name}/{term}": scalar for term in TERMS}
                 fields |= {f"probe/{each.source}/{what}": scalar for what in ("truth", "mean")}
         fields |= {f"ranks/{name}": Field("sequence", dtype=np.int16) for name in self.ranked}
-        return fields | ({"choices": Field("trial", dtype=np.int8)} if keep_all else {})
+        if keep_all:
+            fields["choices"] = Field("trial", dtype=np.int8)
+        return fields
 
     def attributes(self) -> dict[str, Any]:
         return {"model": json.dumps(self.models.fitted.to_dict())}
@@ -143,26 +160,47 @@ class RecoveryRun(Run):
         return fit_arrays(data, self.models.fitted, self.fit_settings, first, 1)
 
     def analyse(self, data: Dataset, first: int) -> Arrays:
-        model, fit = self.models.fitted, self.fit(data, first)
+        model = self.models.fitted
+        fit = self.fit(data, first)
         probes = choose_probes(data, model, self.settings.seed, first)
         entries = {each.name: each.probed(probes.choice, first) for each in self.quantities}
-        found = {**fit, **{f"truth/{name}": values for name, values in data.truth.items()}}
-        found |= {"choices": data.choices, "probe/choice": probes.choice}
-        found["probe/trial"] = probes.trial - data.offsets[:-1] + 1
-        for each in (each for each in self.quantities if each.per_trial):
-            source = each.source
-            arrays = [data.truth[source], *(fit[f"{source}/{name}"] for name in ESTIMATES)]
-            truth, mean, lower, upper = (each.of(values).ravel() for values in arrays)
-            starts = data.offsets[:-1] * len(each.entries)
-            sums = summed_terms(truth, mean, lower, upper, starts, source == "probability")
-            found |= {f"sums/{each.name}/{term}": sums[:, i] for i, term in enumerate(TERMS)}
-            at = (probes.trial, entries[each.name]) if each.field.axes else probes.trial
-            found[f"probe/{source}/truth"] = arrays[0][at]
-            found[f"probe/{source}/mean"] = arrays[1][at]
+        found = {
+            **fit,
+            **{f"truth/{name}": values for name, values in data.truth.items()},
+            "choices": data.choices,
+            "probe/choice": probes.choice,
+            "probe/trial": probes.trial - data.offsets[:-1] + 1,
+        }
+        for quantity in self.quantities:
+            if quantity.per_trial:
+                found |= _curve_errors(quantity, data, fit)
+                found |= _probed_values(quantity, data, fit, probes, entries[quantity.name])
         if self.ranked:
             ranks = ranks_of(data, model, fit, probes, {n: entries.get(n) for n in self.ranked})
             found |= {f"ranks/{name}": values for name, values in ranks.items()}
         return {name: found[name] for name in self.fields}
+
+
+def _curve_errors(quantity: Quantity, data: Dataset, fit: Arrays) -> Arrays:
+    """Each replicate's TERMS, summed over its trials."""
+    source = quantity.source
+    truth = quantity.of(data.truth[source]).ravel()
+    mean, lower, upper = (quantity.of(fit[f"{source}/{name}"]).ravel() for name in ESTIMATES)
+    starts = data.offsets[:-1] * len(quantity.entries)
+    sums = summed_terms(truth, mean, lower, upper, starts, bounded=source == "probability")
+    return {f"sums/{quantity.name}/{term}": each for term, each in zip(TERMS, sums.T, strict=True)}
+
+
+def _probed_values(
+    quantity: Quantity, data: Dataset, fit: Arrays, probes: Probes, entries: Any
+) -> Arrays:
+    """A curve's truth and estimate on each replicate's probed trial."""
+    source = quantity.source
+    at = (probes.trial, entries) if quantity.field.axes else probes.trial
+    return {
+        f"probe/{source}/truth": data.truth[source][at],
+        f"probe/{source}/mean": fit[f"{source}/mean"][at],
+    }
 
 
 @dataclass(frozen=True)

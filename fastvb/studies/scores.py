@@ -10,7 +10,7 @@ Floats = NDArray[np.float64]
 # What is added up over a replicate's values. `judged` counts the intervals that coverage is over.
 TERMS = ("count", "truth", "error", "truth2", "error2", "product", "width", "judged", "covered")
 SATURATED = 1e-6  # nearer to 0 or 1 than this, rounding decides whether a probability is covered
-JACKKNIFE_GROUPS = 200
+JACKKNIFE_GROUPS = 200  # leaves the Monte Carlo errors themselves about 5% uncertain
 _CONSTANT = 1e-10  # a variance under this share of the mean square is rounding
 
 
@@ -23,13 +23,15 @@ def summed_terms(
     so its count is 0, but its intervals are judged, as misses.
     """
     counts = np.diff(starts, append=len(truth))
-    covered, judged = (lower <= truth) & (truth <= upper), counts
+    covered = (lower <= truth) & (truth <= upper)
+    judged = counts
     if bounded:
         inside = ~((mean < SATURATED) | (mean > 1 - SATURATED))
         covered &= inside
         judged = np.add.reduceat(inside, starts, dtype=np.int32)
     with np.errstate(all="ignore"):
-        error, work = mean - truth, np.empty(len(truth))
+        error = mean - truth
+        work = np.empty(len(truth))  # reused, since allocating costs as much as the sums
         sums = [counts, np.add.reduceat(truth, starts), np.add.reduceat(error, starts)]
         for one, other in (truth, truth), (error, error), (truth, error):
             sums.append(np.add.reduceat(np.multiply(one, other, out=work), starts))
@@ -47,19 +49,24 @@ def pooled_scores(blocks: Iterable[Floats], replicates: int) -> dict[str, float]
     The errors are a jackknife's over groups of whole replicates, since the trials and choices
     within one are not independent.
     """
-    count, first, failed = min(replicates, JACKKNIFE_GROUPS), 0, 0
+    count = min(replicates, JACKKNIFE_GROUPS)
     groups = np.zeros(())
+    first = 0
+    failed = 0
     for block in blocks:
         part = np.zeros((count, *block.shape[1:]))
         np.add.at(part, np.arange(first, first + len(block)) % count, block)
-        groups, first = groups + part, first + len(block)
-        failed += int((block[..., TERMS.index("count")] == 0).any(axis=1).sum())
-    total, row = groups.sum(axis=0), {}
+        groups = groups + part
+        first += len(block)
+        lacks_estimate = (block[..., TERMS.index("count")] == 0).any(axis=1)
+        failed += int(np.count_nonzero(lacks_estimate))
+    total = groups.sum(axis=0)
+    row = {}
     with np.errstate(all="ignore"):
-        others = _scores(total - groups)
+        leaving_out = _scores(total - groups)
         for name, value in _scores(total).items():
             row[name] = float(value)
-            row[f"{name}_mcse"] = float(np.sqrt((count - 1) * others[name].var()))
+            row[f"{name}_mcse"] = float(np.sqrt((count - 1) * leaving_out[name].var()))
     return row | {"failed": failed}
 
 
@@ -72,7 +79,8 @@ def _scores(sums: Floats) -> dict[str, Floats]:
     def spread(product: str, one: str, other: str) -> Floats:
         return total[product] - (each[one] * each[other] / each["count"]).sum(axis=-1)
 
-    truth, error = spread("truth2", "truth", "truth"), spread("error2", "error", "error")
+    truth = spread("truth2", "truth", "truth")
+    error = spread("error2", "error", "error")
     joint = spread("product", "truth", "error")
     estimate = truth + 2 * joint + error
     varies = np.minimum(truth, estimate) > _CONSTANT * (total["truth2"] + total["error2"])

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Collection, Mapping
-from contextlib import nullcontext
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -10,26 +9,28 @@ from typing import Any
 import numpy as np
 
 from fastvb.batch.simulation import DEFAULT_CHOICES
-from fastvb.cohorts.models import with_cohort_defaults
-from fastvb.data import MAX_TRIALS, Dataset
-from fastvb.errors import ModelError, share, suggest, whole_number, within
+from fastvb.data import Dataset
+from fastvb.errors import ModelError, suggest, whole_number, within
 from fastvb.io.inputs import open_input
-from fastvb.io.model_file import as_model
 from fastvb.io.tables import TableOptions
 from fastvb.io.toml_file import read_toml
-from fastvb.model.specification import Model, Normal
+from fastvb.methods import DEFAULT_METHOD, METHODS
+from fastvb.model.priors import Normal
+from fastvb.model.specification import Model
 from fastvb.settings import METHOD_OF, Settings
-from fastvb.studies.cohort_design import COHORT_KEYS, cohort_design
-from fastvb.studies.design import Cell, Models, Study
-from fastvb.studies.feasibility import check_cell
-from fastvb.studies.grid import MODEL_KEYS, grid_points, label, overlaid
+from fastvb.studies.cells import cell_at, check_cell
+from fastvb.studies.design import Study
+from fastvb.studies.grid import COHORT_KEYS, MODEL_KEYS, grid_points
 
 StudyLike = Mapping[str, Any] | str | os.PathLike[str]
 
-REPLICATES, MAX_REPLICATES = 1000, 10_000_000
-RANK_DRAWS, MAX_RANK_DRAWS = 32, 1024
+REPLICATES = 1000
+MAX_REPLICATES = 10_000_000
+RANK_DRAWS = 32
+MAX_RANK_DRAWS = 1024
 MAX_CANDIDATES = 12
-METHODS = ("structured", "meanfield")
+# A study draws its truth from priors, so it takes only the methods that have them.
+STUDIED_METHODS = [name for name, method in METHODS.items() if method.has_priors]
 # Each is laid over the study's model, so they differ only in how the state moves.
 CANDIDATES: dict[str, dict[str, Any]] = {
     "no_learning": {"precision": 1e8, "retention": 1.0, "drift": 0.0},
@@ -63,47 +64,70 @@ def read_study(study: StudyLike, say: Callable[[str], None] = lambda _: None) ->
 
 
 def _study(keys: Mapping[str, Any], path: Path | None, say: Callable[[str], None]) -> Study:
-    for key in keys:
-        if key not in (known := [*_VALUES, "grid", *_TABLES]):
-            homes = [name for name, inside in _TABLES.items() if key in inside]
-            remedy = f"Put it under [{homes[0]}]." if homes else suggest(str(key), known)
-            raise ModelError(f"Unknown key {key!r}. {remedy}")
-    keys = {**keys, **{n: _table(n, keys[n], known) for n, known in _TABLES.items() if n in keys}}
+    keys = _known_keys(keys)
     title = keys.get("title", "Recovery study")
     if not isinstance(title, str):
         raise ModelError(f"title is {title!r}; it must be text, in quotes.")
     replicates = whole_number("replicates", keys.get("replicates", REPLICATES), 2, MAX_REPLICATES)
-    methods, candidates = _methods(keys), _candidates(keys.get("candidates", ()))
-    grid = _table("grid", keys.get("grid", {}))
-    if misplaced := [key for key in grid if key in ("seed", "replicates", "methods", "title")]:
-        raise ModelError(f"[grid] cannot vary {misplaced[0]}; put it above the first [table].")
-    points, paths = grid_points(grid), [] if path is None else [path]
+    methods = _methods(keys)
+    candidates = _candidates(keys.get("candidates", ()))
+    points = _points(keys)
+    _check_combination(keys, {*keys, *points[0]}, methods.values())
 
-    given, template, choices = {*keys, *points[0]}, None, DEFAULT_CHOICES
+    paths = [] if path is None else [path]
+    template = None
+    choices = DEFAULT_CHOICES
+    if "data" in keys:
+        template, files = _template(keys["data"], path.parent if path else Path(), say)
+        paths += files
+        choices = len(template.choice_labels)
+    cells = tuple(
+        cell_at(number, point, keys, candidates, choices) for number, point in enumerate(points)
+    )
+    for cell in cells:
+        lengths = np.array([cell.trials]) if template is None else template.lengths
+        check_cell(cell, methods.values(), lengths)
+    return Study(title, replicates, methods, cells, template, keys, tuple(paths))
+
+
+def _known_keys(keys: Mapping[str, Any]) -> dict[str, Any]:
+    """The same keys, once each is known to stand where it belongs."""
+    known = [*_VALUES, "grid", *_TABLES]
+    for key in keys:
+        if key not in known:
+            homes = [name for name, inside in _TABLES.items() if key in inside]
+            remedy = f"Put it under [{homes[0]}]." if homes else suggest(str(key), known)
+            raise ModelError(f"Unknown key {key!r}. {remedy}")
+    tables = {name: _table(name, keys[name], _TABLES[name]) for name in _TABLES if name in keys}
+    return {**keys, **tables}
+
+
+def _points(keys: Mapping[str, Any]) -> list[dict[str, Any]]:
+    grid = _table("grid", keys.get("grid", {}))
+    for key in grid:
+        if key in ("seed", "replicates", "methods", "title"):
+            raise ModelError(f"[grid] cannot vary {key}; put it above the first [table].")
+    return grid_points(grid)
+
+
+def _check_combination(
+    keys: Mapping[str, Any], given: set[str], methods: Collection[Settings]
+) -> None:
+    """`given` names the study's keys and its grid's."""
     if "cohort" in keys:
-        if clash := given & {"data", "candidates"}:
-            raise ModelError(f"A study with [cohort] cannot have {min(clash)}; leave one out.")
-        for settings in methods.values():
+        for key in ("candidates", "data"):
+            if key in given:
+                raise ModelError(f"A study with [cohort] cannot have {key}; leave one out.")
+        for settings in methods:
             settings.need_structured("[cohort]")
     elif any(key.startswith("cohort.") for key in given):
         raise ModelError("[grid] varies the cohort, but there is no [cohort] table; add one.")
     if "data" in keys:
-        if clash := given & {"trials", "missed"}:
-            raise ModelError(f"[data] sets the trials and the misses; leave out {min(clash)}.")
-        template, files = _template(keys["data"], path.parent if path else Path(), say)
-        paths, choices = paths + files, len(template.choice_labels)
+        for key in ("missed", "trials"):
+            if key in given:
+                raise ModelError(f"[data] sets the trials and the misses; leave out {key}.")
     elif "trials" not in given:
         raise ModelError("Say how long a session is: trials = 100, trials in [grid], or [data].")
-    cells = []
-    for number, point in enumerate(points):
-        labels = {key: label(value) for key, value in point.items()}
-        place = ", ".join(f"{key} = {each}" for key, each in labels.items())
-        with within(f"where {place}") if labels else nullcontext():
-            cells.append(_cell(number, labels, keys, point, candidates, choices))
-    for cell in cells:
-        lengths = np.array([cell.trials]) if template is None else template.lengths
-        check_cell(cell, methods.values(), lengths)
-    return Study(title, replicates, methods, tuple(cells), template, keys, tuple(paths))
 
 
 def _table(name: str, table: Any, known: Collection[str] | None = None) -> Mapping[str, Any]:
@@ -113,8 +137,8 @@ def _table(name: str, table: Any, known: Collection[str] | None = None) -> Mappi
         raise ModelError(f"{name} is {table!r}; it must be a table, under the heading [{name}].")
     for key in table:
         if known is not None and key not in known:
-            remedy = "Put it above the first [table]." * (key in _VALUES)
-            raise ModelError(f"Unknown key {key!r} in [{name}]. {remedy or suggest(key, known)}")
+            remedy = "Put it above the first [table]." if key in _VALUES else suggest(key, known)
+            raise ModelError(f"Unknown key {key!r} in [{name}]. {remedy}")
     return table
 
 
@@ -131,9 +155,9 @@ def _names(key: str, names: Any, known: Collection[str]) -> list[str]:
 
 
 def _methods(keys: Mapping[str, Any]) -> dict[str, Settings]:
-    names = _names("methods", keys.get("methods", METHODS[:1]), METHODS)
+    names = _names("methods", keys.get("methods", DEFAULT_METHOD), STUDIED_METHODS)
     if not names:
-        raise ModelError(f"methods is empty; choose from: {', '.join(METHODS)}.")
+        raise ModelError(f"methods is empty; choose from: {', '.join(STUDIED_METHODS)}.")
     seed = Settings(seed=keys.get("seed", 0)).seed
     chosen = {"keep": "parameters", "draws": RANK_DRAWS, **keys.get("settings", {})}
     with within("[settings]"):
@@ -169,49 +193,3 @@ def _template(
     paths = [folder / name for name in names]
     with open_input(paths, options, None, say) as source:
         return source.piece(0, len(source)), paths
-
-
-def _cell(
-    number: int,
-    labels: Mapping[str, Any],
-    keys: Mapping[str, Any],
-    point: Mapping[str, Any],
-    candidates: Mapping[str, Mapping[str, Any]],
-    choices: int,
-) -> Cell:
-    with within("[model]"):
-        own_keys = keys.get("model", {})
-        own_keys = with_cohort_defaults(own_keys, True) if "cohort" in keys else own_keys
-        fitted_keys = overlaid(own_keys, "model", point, choices)
-        fitted = as_model(fitted_keys, choices)
-    choices = fitted.choices or choices
-
-    def alike(model_keys: Mapping[str, Any]) -> Model:
-        if (model := as_model(model_keys, choices)).choices != choices:
-            raise ModelError(f"It has {model.choices} choices, and [model] {choices}; match them.")
-        return model
-
-    with within("[truth]"):
-        true_keys = overlaid({**fitted_keys, **keys.get("truth", {})}, "truth", point, choices)
-        truth = alike(true_keys)
-    rivals = {}
-    for name, own in candidates.items():
-        with within(f"[candidates.{name}]"):
-            rivals[name] = Models(alike({**true_keys, **own}), alike({**fitted_keys, **own}))
-            twins = [n for n, each in rivals.items() if each.fitted == rivals[name].fitted]
-            if len(twins) > 1:
-                raise ModelError(f"It is the same model as {twins[0]}; change or remove one.")
-
-    design = {**keys, **point}
-    trials, correct = design.get("trials"), design.get("correct")
-    if isinstance(trials, list) and "trials" not in point:
-        raise ModelError("trials is a list; to compare several lengths, put it under [grid].")
-    missed = share("missed", design.get("missed", 0))
-    if "data" not in keys:
-        trials = whole_number("trials", trials, 1, MAX_TRIALS)
-    if correct is not None:
-        correct = whole_number("correct", correct, 0, choices - 1)
-    models = Models(truth, fitted)
-    with within("[cohort]"):
-        cohort = cohort_design(keys, point, models, trials or 1) if "cohort" in keys else None
-    return Cell(number, labels, models, rivals, trials, missed, correct, cohort)

@@ -15,7 +15,8 @@ import pytest
 import fastvb
 from fastvb import OutputError, Status
 from fastvb.cli.main import run
-from fastvb.studies import runs, tables
+from fastvb.fields import result_fields
+from fastvb.studies import run_tables, runs
 from tests.support.batch import wait_until
 
 HOW = {"threads": 1, "progress": False, "report": False}
@@ -98,7 +99,7 @@ def test_the_reference_choice_is_not_scored():
 def test_failed_fits_are_counted_in_every_table(monkeypatch):
     def failing_first(data, model, settings, first, threads):
         fit = real(data, model, settings, first, threads)
-        fields = fastvb.results.result_fields(settings, False, model)
+        fields = result_fields(settings, False, model)
         for name, values in fit.items():
             if first == 0 and values.dtype.kind == "f":
                 values[: data.lengths[0] if fields[name].per == "trial" else 1] = np.nan
@@ -137,7 +138,7 @@ def test_pieces_threads_and_executors_change_no_byte(tmp_path, monkeypatch):
     fastvb.recover(study, tmp_path / "one", **HOW)
     monkeypatch.setattr(runs, "CHUNK_BYTES", 9000)
     monkeypatch.setattr("fastvb.batch.pieces.FIRST_TRIALS", 30)
-    monkeypatch.setattr(tables, "BLOCK_REPLICATES", 5)
+    monkeypatch.setattr(run_tables, "BLOCK_REPLICATES", 5)
     with ThreadPoolExecutor(3) as pool:
         fastvb.recover(study, tmp_path / "many", **HOW | {"threads": None, "executor": pool})
     assert contents(tmp_path / "many") == contents(tmp_path / "one")

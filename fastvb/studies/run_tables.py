@@ -22,13 +22,13 @@ from fastvb.studies.runs import ESTIMATES, CandidateRun, RecoveryRun, Run
 from fastvb.studies.scores import TERMS, pooled_scores, summed_terms
 from fastvb.studies.truth import Quantity
 
-BLOCK_REPLICATES = 8192
+BLOCK_REPLICATES = 8192  # read at a time
 # How often a calibrated method fails a cell's rank checks, all its quantities together.
 FALSE_ALARM = 0.01
 Row = dict[str, Any]
 
 
-class Stored(NamedTuple):
+class StoredRun(NamedTuple):
     """A run's arrays, by path."""
 
     array: Callable[[str], StoredArray]
@@ -50,20 +50,21 @@ class RankCurve(NamedTuple):
 
 
 @contextmanager
-def open_run(path: Path) -> Iterator[Stored]:
+def open_run(path: Path) -> Iterator[StoredRun]:
     with open_hdf5(path) as file:
 
         @cache
         def array(name: str) -> StoredArray:
-            if (found := stored_array(file, name)) is None:
+            found = stored_array(file, name)
+            if found is None:
                 raise DataError(f"{path} has lost /{name}; delete it and run the study again.")
             return found
 
-        yield Stored(array, len(array("offsets")) - 1)
+        yield StoredRun(array, len(array("offsets")) - 1)
 
 
 @dataclass
-class Summary:
+class TableRows:
     """The rows of each table, and the rank curves, added run by run."""
 
     recovery: list[Row] = field(default_factory=list)
@@ -91,7 +92,8 @@ class Summary:
             counts = selections["count"]
             chosen = selections.groupby(["cell", "method", "selected"])["count"].transform("sum")
             for name, total in ("confusion", selections["replicates"]), ("inversion", chosen):
-                selections[name] = share = counts / total
+                share = counts / total
+                selections[name] = share
                 selections[f"{name}_mcse"] = np.sqrt(share * (1 - share) / total)
         return {
             "recovery": pd.DataFrame(self.recovery),
@@ -100,15 +102,15 @@ class Summary:
         }
 
 
-def _recovery(run: RecoveryRun, stored: Stored) -> Iterator[Row]:
+def _recovery(run: RecoveryRun, stored: StoredRun) -> Iterator[Row]:
     count = stored.replicates
-    flagged = sum(int((status != Status.OK).sum()) for (status,) in stored.blocks("status"))
+    flagged = sum(np.count_nonzero(status != Status.OK) for (status,) in stored.blocks("status"))
     for each in run.quantities:
         scores = pooled_scores(_terms(each, stored), count)
         yield {"quantity": each.name, **scores, "flagged": flagged / count, "replicates": count}
 
 
-def _cohort_recovery(run: CohortRun, stored: Stored) -> Iterator[Row]:
+def _cohort_recovery(run: CohortRun, stored: StoredRun) -> Iterator[Row]:
     count = stored.replicates
     for how, names in run.quantities.items():
         flagged = sum(shares.sum() for (shares,) in stored.blocks(f"{how}/flagged")) / count
@@ -119,12 +121,12 @@ def _cohort_recovery(run: CohortRun, stored: Stored) -> Iterator[Row]:
             yield {"method": how, "quantity": name, **scores, **rest}
 
 
-def _stored_terms(group: str, stored: Stored) -> Iterator[NDArray[np.float64]]:
+def _stored_terms(group: str, stored: StoredRun) -> Iterator[NDArray[np.float64]]:
     for sums in stored.blocks(*(f"{group}/{term}" for term in TERMS)):
         yield np.column_stack(sums)[:, None]
 
 
-def _terms(quantity: Quantity, stored: Stored) -> Iterator[NDArray[np.float64]]:
+def _terms(quantity: Quantity, stored: StoredRun) -> Iterator[NDArray[np.float64]]:
     if quantity.per_trial:
         yield from _stored_terms(f"sums/{quantity.name}", stored)
         return
@@ -135,11 +137,13 @@ def _terms(quantity: Quantity, stored: Stored) -> Iterator[NDArray[np.float64]]:
         yield terms.reshape(len(block[0]), -1, len(TERMS))
 
 
-def _calibration(run: RecoveryRun, name: str, stored: Stored) -> tuple[Row, RankCurve]:
-    counts = np.zeros(bins := run.settings.draws + 1, np.int64)
+def _calibration(run: RecoveryRun, name: str, stored: StoredRun) -> tuple[Row, RankCurve]:
+    bins = run.settings.draws + 1
+    counts = np.zeros(bins, np.int64)
     for (ranks,) in stored.blocks(f"ranks/{name}"):
         counts += np.bincount(ranks[ranks != NO_RANK], minlength=bins)
-    total, cumulative = max(1, int(counts.sum())), counts.cumsum()
+    total = max(1, int(counts.sum()))
+    cumulative = counts.cumsum()
     lower, upper = simultaneous_band(total, bins, FALSE_ALARM / len(run.ranked))
     uniform = np.arange(1, bins + 1) / bins
     curve = RankCurve(run, name, *(each / total - uniform for each in (cumulative, lower, upper)))
@@ -154,15 +158,16 @@ def _calibration(run: RecoveryRun, name: str, stored: Stored) -> tuple[Row, Rank
     return row, curve
 
 
-def _selections(run: CandidateRun, stored: Stored) -> Iterator[Row]:
+def _selections(run: CandidateRun, stored: StoredRun) -> Iterator[Row]:
     """How often each candidate has the highest evidence. With a failed fit, none has."""
     names = list(run.cell.candidates)
     groups = [f"candidate_{number}" for number in range(len(names))]
-    wins, flagged = np.zeros(len(names)), 0
+    wins = np.zeros(len(names))
+    flagged: Any = 0
     for block in stored.blocks(*(f"{group}/log_evidence" for group in groups)):
         wins += shared_wins(np.column_stack(block))
     for block in stored.blocks(*(f"{group}/status" for group in groups)):
-        flagged += int((np.column_stack(block) != Status.OK).any(axis=1).sum())
+        flagged += np.count_nonzero((np.column_stack(block) != Status.OK).any(axis=1))
     for name, count in zip(names, wins, strict=True):
         yield {
             "generating": run.generating,
