@@ -43,7 +43,8 @@ def within(*places: object) -> Iterator[None]:
 
 def one_of(name: str, value: Any, known: Iterable[str]) -> str:
     """`value` if it is among `known`, or a refusal that lists them."""
-    if not isinstance(value, str) or value not in (known := list(known)):
+    known = list(known)
+    if not isinstance(value, str) or value not in known:
         raise ModelError(f"Unknown {name} {value!r}. {suggest(str(value), known)}")
     return value
 
@@ -64,6 +65,7 @@ def finite_number(name: str, value: Any) -> float:
 
 def share(name: str, value: Any) -> float:
     """`value` as a float from 0 to 1, or a refusal that names it."""
-    if not 0 <= (number := finite_number(name, value)) <= 1:
+    number = finite_number(name, value)
+    if not 0 <= number <= 1:
         raise ModelError(f"{name} is {number:g}; it must be a share, from 0 to 1.")
     return number

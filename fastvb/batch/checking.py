@@ -4,7 +4,7 @@ import numpy as np
 
 from fastvb.inference.limits import check_memory, check_method
 from fastvb.io.source import Source
-from fastvb.model.columns import gather_columns
+from fastvb.model.columns import check_correct, gather_columns
 from fastvb.model.specification import Model
 from fastvb.results.selection import runs
 from fastvb.settings import Settings
@@ -14,9 +14,9 @@ def checked_source(source: Source, model: Model, settings: Settings) -> Source:
     """The source with the model's columns in its pieces, each of their values checked."""
     check_method(model, settings)
     check_memory(model, settings, np.diff(source.offsets))
-    if model.is_plain:
-        return source
     source = source.for_model(model)
-    for run in runs(np.arange(len(source)), source.offsets):
-        gather_columns(source.piece(run.start, run.stop), model, run.start)
+    check_correct(model, "correct" in source.columns)
+    if source.modelled:
+        for run in runs(np.arange(len(source)), source.offsets):
+            gather_columns(source.piece(run.start, run.stop), model, run.start)
     return source

@@ -14,7 +14,7 @@ from fastvb.fields import Arrays, result_fields
 from fastvb.io.checks import numbered
 from fastvb.io.fits_file import KIND, fits_layout
 from fastvb.io.inputs import input_paths, open_input
-from fastvb.io.model_file import ModelLike, as_model, before_data, model_paths
+from fastvb.io.model_file import Completion, ModelLike, as_model, before_data, model_paths
 from fastvb.io.outputs import PathLike
 from fastvb.io.source import Source, blocks
 from fastvb.io.store import checked_hdf5_output
@@ -78,17 +78,18 @@ def fit(
     given = {name: value for name, value in options.items() if value is not None}
     settings = Settings(**{name: given[name] for name in _SETTINGS if name in given})
     table_options = {name: given[name] for name in _TABLE_OPTIONS if name in given}
-    inputs, scratch = input_paths(data) + model_paths(model), None
+    inputs = input_paths(data) + model_paths(model)
+    scratch = None
     if output is not None:
         scratch = checked_hdf5_output(output, KIND, inputs).parent
     outline = before_data(model)
     if settings.group_labels:
         check_covered(outline)
     with open_input(data, table_options, scratch, runner.say, outline) as source:
-        shared = partial(with_cohort_defaults, correct_known="correct" in source.columns)
-        model = as_model(
-            model, len(source.choice_labels), shared if settings.group_labels else dict
-        )
+        defaults: Completion = dict
+        if settings.group_labels:
+            defaults = partial(with_cohort_defaults, correct_known="correct" in source.columns)
+        model = as_model(model, len(source.choice_labels), defaults)
         source = source.with_choices(model.choices or 0)
         if source.paths:
             _note_counting(source, runner)
@@ -131,7 +132,8 @@ def _note_counting(source: Source, runner: Runner) -> None:
     count = len(source.choice_labels)
     if count < 3 or source.choice_labels != numbered(count):
         return
-    suspects, correct = {0: "these count"}, source.columns.get("correct")
+    suspects = {0: "these count"}
+    correct = source.columns.get("correct")
     if correct is not None and correct[:].max() == count - 1:
         suspects[count - 1] = "the correct choice counts"
     for choice, what in suspects.items():

@@ -14,17 +14,18 @@ from fastvb import version
 from fastvb.batch.pieces import Pieces
 from fastvb.errors import FastvbError, ModelError, whole_number
 from fastvb.fields import Arrays
+from fastvb.io.journal import Ranges
 from fastvb.io.layout import Layout
 from fastvb.io.outputs import PathLike
 from fastvb.io.store import FileStore, MemoryStore, file_store
 
 MAX_THREADS = 1024
-PIECE_SECONDS = 0.25
+PIECE_SECONDS = 0.25  # about what a kill loses of each thread's work
 PARALLEL_PIECE_SECONDS = 1.0  # half of it spent waiting for the other piece
 EXECUTOR_PIECE_SECONDS = 2.0  # long enough to hide a scheduler's overhead
-PIECE_BYTES = 16 << 20
+PIECE_BYTES = 16 << 20  # for each thread
 LOCAL_BYTES = 256 << 20  # in all the threads' pieces together
-PROMPT_SECONDS = 0.25
+PROMPT_SECONDS = 0.25  # a wait that a user does not notice
 
 _Piece = futures.Future[tuple[Arrays, float]]  # its arrays, and the seconds that they took
 
@@ -91,18 +92,14 @@ class Runner:
                 self._fill(store, job)
 
     def _fill(self, store: MemoryStore | FileStore, job: Job) -> None:
-        total, done = len(job.layout.source), sum(stop - start for start, stop in store.finished)
+        total = len(job.layout.source)
+        done = sum(stop - start for start, stop in store.finished)
         if done:
             self.say(f"Continuing an interrupted run: {done:,} of {total:,} sequences are done.")
         # A parallel job has two pieces out, so that one is written while the other is computed.
         workers = 2 if job.threads > 1 else int(self.threads or usable_cores())
         executor = self.executor or futures.ThreadPoolExecutor(workers, "fastvb")
-        if self.executor is None:
-            most_bytes = min(PIECE_BYTES * job.threads, LOCAL_BYTES // workers)
-            seconds = PIECE_SECONDS if job.threads == 1 else PARALLEL_PIECE_SECONDS
-            pieces = Pieces(job.layout, store.finished, seconds, most_bytes, job.threads)
-        else:
-            pieces = Pieces(job.layout, store.finished, EXECUTOR_PIECE_SECONDS, PIECE_BYTES)
+        pieces = self._pieces(job, store.finished, workers)
         running: dict[_Piece, tuple[int, int, float]] = {}
         ready: queue.SimpleQueue[_Piece] = queue.SimpleQueue()
         try:
@@ -118,12 +115,13 @@ class Runner:
                         future = ready.get(timeout=PROMPT_SECONDS)  # wakes to notice Ctrl-C
                     except queue.Empty:
                         continue
-                    (start, stop, sent), (arrays, seconds) = running.pop(future), future.result()
+                    start, stop, sent = running.pop(future)
+                    arrays, seconds = future.result()
                     if self.executor is not None:
                         workers = _window(workers, time.monotonic() - sent - seconds, seconds)
                     pieces.record(start, stop, seconds)
                     store.write(start, stop, arrays)
-                    del arrays, future
+                    del arrays, future  # or they stay in memory while the next is awaited
                     bar.update(stop - start)
         except (futures.BrokenExecutor, futures.CancelledError) as error:
             raise FastvbError(
@@ -135,6 +133,13 @@ class Runner:
                 unwanted.cancel()
             if self.executor is None:
                 executor.shutdown(wait=not running)
+
+    def _pieces(self, job: Job, finished: Ranges, workers: int) -> Pieces:
+        if self.executor is not None:
+            return Pieces(job.layout, finished, EXECUTOR_PIECE_SECONDS, PIECE_BYTES)
+        most_bytes = min(PIECE_BYTES * job.threads, LOCAL_BYTES // workers)
+        seconds = PIECE_SECONDS if job.threads == 1 else PARALLEL_PIECE_SECONDS
+        return Pieces(job.layout, finished, seconds, most_bytes, job.threads)
 
     def _bar(self, total: int, done: int) -> "tqdm[None]":
         return tqdm(

@@ -58,16 +58,18 @@ def simulate(  # type: ignore[misc]
     output: an HDF5 file to stream to, whose path is then returned in place of the Dataset.
     threads, executor, progress, restart: how to run, as for `fastvb.fit`.
     """
-    runner, paths = Runner(threads, executor, progress, restart), model_paths(model)
-    resolved, seed = as_model(model, DEFAULT_CHOICES), Settings(seed=seed).seed
-    offsets, labels = _offsets(sessions, trials), numbered(resolved.choices or 0)
+    runner = Runner(threads, executor, progress, restart)
+    resolved = as_model(model, DEFAULT_CHOICES)
+    seed = Settings(seed=seed).seed
+    offsets = _offsets(sessions, trials)
+    labels = numbered(resolved.choices or 0)
     missed = _missed(missed, int(offsets[-1]))
     if correct is not None:
         correct = checked_correct(correct, len(offsets) - 1, "correct", len(labels))
     design = _design(resolved, offsets, {} if columns is None else columns)
     known: dict[str, Column] = {} if correct is None else {"correct": correct}
     known |= {f"trial_labels/{name}": each for name, each in design.items()}
-    source = Source(offsets, labels, known, paths)
+    source = Source(offsets, labels, known, model_paths(model))
     drawn = [name for name in needed_columns(resolved) if name not in design]
     fields = {
         "choices": Field("trial", dtype=np.int8),
@@ -146,7 +148,8 @@ class _UsualColumn:
 
 def _design(model: Model, offsets: NDArray[np.int64], columns: Any) -> dict[str, Column]:
     """The columns that are settled before anything is drawn."""
-    given, signals = read_columns(columns, offsets), [each.name for each in model.signals]
+    given = read_columns(columns, offsets)
+    signals = [each.name for each in model.signals]
     allowed = [name for name in needed_columns(model) if name not in signals]
     for name in given:
         if name not in allowed:

@@ -6,13 +6,16 @@ import time
 import numpy as np
 
 from fastvb.batch.fitting import fit
-from fastvb.batch.simulation import simulate
+from fastvb.batch.simulation import DEFAULT_CHOICES, simulate
 from fastvb.cli import options
 from fastvb.cli.summary import overview
 from fastvb.model.specification import Model
 from fastvb.settings import Settings
 
-SESSIONS, TRIALS, SHOWN_TRIALS, WIDTH = 500, 200, 11, 41
+SESSIONS = 500
+TRIALS = 200
+SHOWN_TRIALS = 11
+WIDTH = 41  # characters, from a probability of 0 to 1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     chosen = options.given(arguments, Settings)
     settings = Settings(**chosen)
-    model = Model(choices=2 if settings.method == "em" else 3)
+    model = Model(choices=settings.fitter.choices or DEFAULT_CHOICES)
     print(f"Simulating {SESSIONS} sessions. The first run also compiles, which takes a while.")
     data = simulate(
         model, sessions=SESSIONS, trials=TRIALS, seed=settings.seed, correct=0, progress=False
@@ -32,7 +35,8 @@ def run(arguments: argparse.Namespace) -> None:
     fits = fit(data, model, **chosen)
     print(f"Fitted in {time.perf_counter() - began:.2f} s: {overview(fits)}")
 
-    truth, fitted = data.truth["probability"], fits.probability
+    truth = data.truth["probability"]
+    fitted = fits.probability
     error = np.sqrt(np.nanmean((fitted.mean - truth) ** 2))
     covered = np.mean((fitted.lower <= truth) & (truth <= fitted.upper))
     print(f"Choice probabilities are off by {error:.3f} (RMS), and {covered:.0%} of the true ones")
@@ -52,5 +56,6 @@ def run(arguments: argparse.Namespace) -> None:
 def _drawn(*probabilities: float) -> str:
     lower, upper, mean, truth = (round(each * (WIDTH - 1)) for each in probabilities)
     line = ["-" if lower <= place <= upper else " " for place in range(WIDTH)]
-    line[truth], line[mean] = "x", "o"
+    line[truth] = "x"
+    line[mean] = "o"
     return "".join(line).rstrip()

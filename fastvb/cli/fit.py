@@ -22,7 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    began, model = time.perf_counter(), options.chosen_model(arguments)
+    began = time.perf_counter()
+    model = options.chosen_model(arguments)
     chosen = options.given(arguments, Settings) | options.given(arguments, TableOptions)
     with (
         options.running(arguments) as how,

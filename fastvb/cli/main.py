@@ -24,8 +24,9 @@ COMMANDS = {
     "compare": "rank fits of the same data by their evidence",
     "recover": "run a simulation study: can this design recover these parameters?",
 }
-REFUSED, INTERRUPTED = 1, 130
-TIDY_SECONDS = 1.2
+REFUSED = 1
+INTERRUPTED = 128 + signal.SIGINT  # as shells report it
+TIDY_SECONDS = 1.2  # so that Ctrl-C ends a command within two seconds
 
 
 def parse(words: Sequence[str]) -> argparse.Namespace:

@@ -12,19 +12,19 @@ from fastvb.errors import ModelError
 from fastvb.io.model_file import ModelLike
 from fastvb.methods import METHODS
 from fastvb.model.specification import PRESETS
-from fastvb.settings import Settings
+from fastvb.settings import INTERVALS, KEEPS, STARTS, Settings
 
 _SETTINGS: dict[str, dict[str, Any]] = {
     "method": {"choices": METHODS, "help": "calibrated, the paper's, or Smith and Brown's"},
     "seed": {"help": "the same seed gives the same output"},
     "level": {"help": "the probability that an interval holds"},
-    "interval": {"choices": ("equal", "hpd"), "help": "equal tails, or highest density"},
-    "keep": {"choices": ("all", "parameters"), "help": "parameters: no per-trial arrays"},
+    "interval": {"choices": INTERVALS, "help": "equal tails, or highest density"},
+    "keep": {"choices": KEEPS, "help": "parameters: no per-trial arrays"},
     "effort": {"help": "scales the structured method's draws, trading time for precision"},
     "moment_draws": {"help": "mean-field's Monte Carlo draws a trial"},
     "draws": {"help": "joint posterior draws to keep for each sequence"},
     "chance": {"type": float, "help": "the probability of a correct guess (default: 1 / choices)"},
-    "start": {"choices": ("free", "chance"), "help": "where the EM's curve starts"},
+    "start": {"choices": STARTS, "help": "where the EM's curve starts"},
     "share": {
         "type": str,
         "metavar": "COL,COL",

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from fastvb.reports.naming import counted
 from fastvb.results.fits import Fits, load
 from fastvb.results.learning import outcome_counts
 from fastvb.status import STATUS_MEANINGS, Status
@@ -40,7 +41,7 @@ def overview(fits: Fits) -> str:
     """What was fitted, how many fits are flagged for each reason, and how many learned."""
     flagged = {key: count for key, count in fits.status_counts().items() if key != Status.OK}
     lines = [
-        f"{len(fits):,} sequence{'s' * (len(fits) != 1)}, {fits.offsets[-1]:,} trials, "
+        f"{counted(len(fits), 'sequence')}, {fits.offsets[-1]:,} trials, "
         f"{len(fits.choice_labels)} choices, method {fits.settings.method}: "
         f"{sum(flagged.values()):,} flagged."
     ]

@@ -17,8 +17,8 @@ def completed(source: Source, options: Mapping[str, Any]) -> Source:
     added = read_columns(options.get("columns", {}), source.offsets)
     columns = {**source.columns, **{f"trial_labels/{name}": each for name, each in added.items()}}
     source = replace(source, columns=columns)
-    if (correct := options.get("correct")) is not None:
-        return _with_correct(source, correct)
+    if options.get("correct") is not None:
+        return _with_correct(source, options["correct"])
     scored = "chance" in options and "correct" not in columns
     if scored and source.choice_labels in (numbered(1), numbered(2)):
         return _with_correct(replace(source, choice_labels=numbered(2)), 1)

@@ -35,7 +35,8 @@ class Spool:
     dtype = np.dtype(np.int8)
 
     def __init__(self, file: IO[bytes], trials: int) -> None:
-        self._file, self.shape = file, (trials,)
+        self._file = file
+        self.shape = (trials,)
 
     def __getitem__(self, index: slice) -> NDArray[np.int8]:
         start, stop, _ = index.indices(self.shape[0])
@@ -67,8 +68,9 @@ def open_data(path: Path, scratch: Path | None = None) -> Iterator[Source]:
     """The file's data, checked from end to end; kept in the folder `scratch`, or in memory."""
     with ExitStack() as stack:
         source = describe_file(stack.enter_context(open_hdf5(path)), path)
-        stored, trials = source.columns["choices"], int(source.offsets[-1])
-        count, highest = len(source.choice_labels) or MAX_CHOICES, 1
+        trials = int(source.offsets[-1])
+        count = len(source.choice_labels) or MAX_CHOICES
+        highest = 1  # there are at least two choices
         choices: Spool | NDArray[np.int8]
         with writing(scratch or path):
             if scratch:
@@ -81,14 +83,14 @@ def open_data(path: Path, scratch: Path | None = None) -> Iterator[Source]:
                     f"{path} has {trials:,} trials, and at most {MAX_LOADED_TRIALS:,} are held in "
                     "memory. Fit it alone, with an output file."
                 )
-            for first, values in _flat_blocks(stored):
+            for first, values in _flat_blocks(source.columns["choices"]):
                 block = checks.checked_choices(
                     values, f"{path}: /choices", source.offsets, first, count
                 )
                 choices[first : first + len(block)] = block
                 highest = max(highest, int(block.max()))
-        if (correct := source.columns.get("correct")) is not None:
-            highest = max(highest, int(correct[:].max()))
+        if "correct" in source.columns:
+            highest = max(highest, int(source.columns["correct"][:].max()))
         yield replace(
             source,
             choice_labels=source.choice_labels or checks.numbered(highest + 1),
@@ -106,15 +108,16 @@ def describe_file(file: h5py.File, path: Path) -> Source:
         offsets = _offsets(choices, stored_array(file, "offsets"))
         labels = _choice_labels(stored_array(file, "choice_labels"))
         columns: dict[str, Column] = {"choices": choices}
-        sequences, trials = len(offsets) - 1, int(offsets[-1])
-        if (correct := stored_array(file, "correct")) is not None:
+        sequences = len(offsets) - 1
+        correct = stored_array(file, "correct")
+        if correct is not None:
             _check_size(correct, sequences, "sequence")
             count = len(labels) or MAX_CHOICES
             columns["correct"] = checks.checked_correct(
                 correct[()], sequences, correct.where, count
             )
         columns |= _labels(file, "labels", sequences, "sequence")
-        columns |= _labels(file, "trial_labels", trials, "trial")
+        columns |= _labels(file, "trial_labels", int(offsets[-1]), "trial")
     return Source(offsets, labels, columns, (path,))
 
 
@@ -178,9 +181,11 @@ def _check_size(stored: StoredArray, size: int, per: str) -> None:
 
 
 def _labels(file: h5py.File, name: str, size: int, per: str) -> Mapping[str, Column]:
-    group, columns = member(file, name), {}
+    group = member(file, name)
+    columns = {}
     for key in group if isinstance(group, h5py.Group) else ():
-        if (stored := stored_array(file, f"{name}/{key}")) is None or stored.shape != (size,):
+        stored = stored_array(file, f"{name}/{key}")
+        if stored is None or stored.shape != (size,):
             raise DataError(f"{file.filename}: /{name}/{key} needs {size:,} values, one a {per}.")
         columns[f"{name}/{'' if key == '%' else unquote(key)}"] = stored
     return columns
@@ -188,11 +193,12 @@ def _labels(file: h5py.File, name: str, size: int, per: str) -> Mapping[str, Col
 
 def _flat_blocks(stored: Any) -> Iterator[tuple[int, NDArray[Any]]]:
     """Each block's first trial and its values, read in whole chunks so each is unpacked once."""
-    width, chunks = math.prod(stored.shape[1:]), stored.dataset.chunks or (1,)
-    size = stored.dataset.dtype.itemsize
+    width = math.prod(stored.shape[1:])
+    chunks = stored.dataset.chunks or (1,)
     band = chunks[0] * max(1, BLOCK_VALUES // (chunks[0] * width))
     # Chunks that run down the columns are unpacked more than once, to keep memory bounded.
-    rows = min(band, max(1, max(MAX_BAND_BYTES // size, math.prod(chunks)) // width))
+    most_values = max(MAX_BAND_BYTES // stored.dataset.dtype.itemsize, math.prod(chunks))
+    rows = min(band, max(1, most_values // width))
     for row in range(0, len(stored), rows):
         values = stored[row : row + rows].ravel()
         for start in range(0, len(values), BLOCK_VALUES):

@@ -58,7 +58,8 @@ def read_fits(
         attributes = file.attrs
         if str(attributes.get("kind")) != KIND:
             raise DataError(f"{path} is not a result of fastvb; `fastvb fit` writes one.")
-        if (version := attributes["format_version"]) != FORMAT_VERSION:
+        version = attributes["format_version"]
+        if version != FORMAT_VERSION:
             raise DataError(
                 f"{path} has format version {version}, and this fastvb reads {FORMAT_VERSION}. "
                 "Upgrade fastvb."
@@ -67,21 +68,32 @@ def read_fits(
         names = [each.name for each in fields(Settings) if each.name in attributes]
         settings = Settings(**{name: np.asarray(attributes[name]).item() for name in names})
         populations = json.loads(attributes.get("populations", "[]"))
-        source, results, arrays = describe_file(file, path).for_model(model), {}, {}
-        usual = result_fields(settings, "correct" in source.columns, model)
-        sizes = len(source), int(source.offsets[-1]), len(source.choice_labels), settings.draws
-        for name, dataset in _results(file):
-            per, *axes = dataset.attrs["axes"].split()
-            arrays[name] = stored = StoredArray(dataset)
-            states = usual[name].states if name in usual else 0
-            results[name] = Field(per, tuple(axes), stored.dtype.type, states)
-            if stored.shape != (shape := results[name].shape(*sizes)):
-                raise DataError(f"{stored.where} has shape {stored.shape}, not {shape}.")
+        source = describe_file(file, path).for_model(model)
+        results, arrays = _read_results(file, source, model, settings)
         if "status" not in arrays:
             raise DataError(f"{path} has lost /status; fit the data again.")
-    # The file sorts arrays into groups; tables should not depend on whether a fit was saved.
-    results = {name: results[name] for name in usual if name in results} | results
     return source, model, settings, results, arrays, populations
+
+
+def _read_results(
+    file: h5py.File, source: Source, model: Model, settings: Settings
+) -> tuple[dict[str, Field], dict[str, StoredArray]]:
+    """Each array's field, and the array itself, checked for its shape."""
+    usual = result_fields(settings, "correct" in source.columns, model)
+    sizes = (len(source), int(source.offsets[-1]), len(source.choice_labels), settings.draws)
+    results = {}
+    arrays = {}
+    for name, dataset in _results(file):
+        per, *axes = dataset.attrs["axes"].split()
+        stored = StoredArray(dataset)
+        states = usual[name].states if name in usual else 0
+        field = Field(per, tuple(axes), stored.dtype.type, states)
+        if stored.shape != field.shape(*sizes):
+            raise DataError(f"{stored.where} has shape {stored.shape}, not {field.shape(*sizes)}.")
+        results[name] = field
+        arrays[name] = stored
+    # The file sorts arrays into groups; tables should not depend on whether a fit was saved.
+    return {name: results[name] for name in usual if name in results} | results, arrays
 
 
 def _results(file: h5py.File) -> Iterator[tuple[str, h5py.Dataset]]:

@@ -16,7 +16,7 @@ from fastvb.errors import DataError, FastvbError
 from fastvb.io.paths import check_file
 
 MAX_CHUNK_BYTES = 256 << 20  # HDF5 unpacks a whole chunk to read any part of it
-MAX_LINKS = 16
+MAX_LINKS = 16  # HDF5's own limit, which stops a circle of links
 _ELSEWHERE = "fastvb reads no file but those it is given: name that file, or copy the data in."
 
 
@@ -48,9 +48,12 @@ def file_of(node: h5py.HLObject) -> str:
 def member(group: h5py.Group, name: str) -> h5py.Group | h5py.Dataset | None:
     """`group[name]`, or None. Links are followed a step at a time, so none leaves the file."""
     where = f"{file_of(group)}: {posixpath.join(group.name, name)}"
-    node, steps, links = group.file if name.startswith("/") else group, name.split("/"), 0
+    node = group.file if name.startswith("/") else group
+    steps = name.split("/")
+    links = 0
     while steps:
-        if (step := steps.pop(0)) in ("", "."):
+        step = steps.pop(0)
+        if step in ("", "."):
             continue
         link = node.get(step, getlink=True) if isinstance(node, h5py.Group) else None
         if isinstance(link, h5py.ExternalLink):
@@ -61,7 +64,8 @@ def member(group: h5py.Group, name: str) -> h5py.Group | h5py.Dataset | None:
             raise DataError(f"{where} is a link that leads nowhere; point it at the data.")
         if isinstance(link, h5py.SoftLink):
             node = node.file if link.path.startswith("/") else node
-            steps, links = link.path.split("/") + steps, links + 1
+            steps = link.path.split("/") + steps
+            links += 1
         else:
             node = node[step]
     return node
@@ -76,12 +80,14 @@ def check_storage(dataset: h5py.Dataset) -> None:
     if not dataset.size:
         return
     if dataset.chunks:
-        if (size := math.prod(dataset.chunks) * dataset.dtype.itemsize) > MAX_CHUNK_BYTES:
+        size = math.prod(dataset.chunks) * dataset.dtype.itemsize
+        if size > MAX_CHUNK_BYTES:
             raise DataError(
                 f"{where} has chunks of {size >> 20:,} MB; the limit is {MAX_CHUNK_BYTES >> 20} MB."
                 " Write it with smaller chunks."
             )
-        counts = (-(-n // chunk) for n, chunk in zip(dataset.shape, dataset.chunks, strict=True))
+        sizes = zip(dataset.shape, dataset.chunks, strict=True)
+        counts = ((length + chunk - 1) // chunk for length, chunk in sizes)
         written = dataset.id.get_num_chunks() >= math.prod(counts)
     else:
         whole = h5py.h5i.get_file_id(dataset.id).get_filesize()

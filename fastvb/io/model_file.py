@@ -1,11 +1,12 @@
 """Model files, and the other ways of giving a model."""
 
-import json
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import tomli_w
 
 from fastvb.errors import ModelError, within
 from fastvb.io.outputs import PathLike, replacing
@@ -55,15 +56,8 @@ def write_model(model: Model, path: PathLike, inputs: Iterable[Path] = ()) -> No
         with existing.open("rb") as file:
             return file.read(len(_MARK)) == _MARK.encode()
 
-    lines = (f"{key} = {_toml(value)}\n" for key, value in model.to_dict().items())
     with replacing(path, inputs, is_ours) as draft:
-        draft.write_text(f"{_MARK}\n{''.join(lines)}", encoding="utf-8")
-
-
-def _toml(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return f"{{ {', '.join(f'{key} = {_toml(each)}' for key, each in value.items())} }}"
-    return json.dumps(value)
+        draft.write_text(f"{_MARK}\n{tomli_w.dumps(model.to_dict())}", encoding="utf-8")
 
 
 def model_paths(model: ModelLike) -> tuple[Path, ...]:

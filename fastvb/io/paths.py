@@ -18,6 +18,7 @@ def check_file(path: Path) -> None:
 def check_distinct(paths: Iterable[PathLike]) -> None:
     seen = set()
     for path in paths:
-        if (real := os.path.realpath(path)) in seen:
+        real = os.path.realpath(path)
+        if real in seen:
             raise DataError(f"{path} is given twice; name each file once.")
         seen.add(real)

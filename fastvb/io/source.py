@@ -17,6 +17,7 @@ from fastvb.model.columns import check_present, needed_columns
 from fastvb.model.specification import Model
 
 BLOCK_VALUES = 1 << 20
+TEXT_BLOCK_VALUES = 1 << 15  # a Python string takes many times a number's bytes
 GROUPS = ("labels", "trial_labels", "truth")
 
 
@@ -32,7 +33,7 @@ class Column(Protocol):
 
 def blocks(column: Column) -> Iterator[tuple[int, NDArray[Any]]]:
     """Each block's first row and its values, a few megabytes at a time."""
-    values = BLOCK_VALUES if column.dtype.kind in "biuf" else BLOCK_VALUES >> 5
+    values = BLOCK_VALUES if column.dtype.kind in "biuf" else TEXT_BLOCK_VALUES
     rows = max(1, values // max(1, math.prod(column.shape[1:])))
     for start in range(0, column.shape[0], rows):
         yield start, column[start : start + rows]
@@ -89,7 +90,8 @@ class Source:
 
     def piece(self, start: int, stop: int) -> Dataset:
         """What the engine needs of sequences `start` to `stop`."""
-        offsets, correct = self.offsets[start : stop + 1], self.columns.get("correct")
+        offsets = self.offsets[start : stop + 1]
+        correct = self.columns.get("correct")
         rows = slice(int(offsets[0]), int(offsets[-1]))
         return Dataset(
             self.columns["choices"][rows],
@@ -129,15 +131,16 @@ class Source:
 
     def with_choices(self, count: int) -> "Source":
         """These data as `count` choices, or a refusal that names the first that does not fit."""
-        labels, where = self.choice_labels, ", ".join(map(str, self.paths)) or "The data"
+        labels = self.choice_labels
+        where = ", ".join(map(str, self.paths)) or "The data"
         if count == len(labels):
             return self
         if labels == numbered(len(labels)):
             if count < len(labels):
                 for first, values in blocks(self.columns["choices"]):
                     checked_choices(values, where, self.offsets, first, count)
-                if (correct := self.columns.get("correct")) is not None:
-                    checked_choices(correct[:], f"{where}: correct", count=count)
+                if "correct" in self.columns:
+                    checked_choices(self.columns["correct"][:], f"{where}: correct", count=count)
             return replace(self, choice_labels=numbered(count))
         if (len(labels), count) == (1, 2):
             return replace(self, choice_labels=(*labels, f"not {labels[0]}"))

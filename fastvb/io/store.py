@@ -22,7 +22,7 @@ from fastvb.io.outputs import PathLike, checked_output, writing
 from fastvb.io.source import Column
 
 MAX_MEMORY_BYTES = 16 * 10**9
-COMMIT_SECONDS = 0.1
+COMMIT_SECONDS = 0.1  # about what a kill loses of the pieces already written
 MAX_UNCOMMITTED_BYTES = 128 << 20  # on a slow disk, this bounds what a kill loses
 SAVE_BYTES = 16 << 20
 _CONTINUE = "Finished work is kept: put that right, and the same command continues."
@@ -51,24 +51,27 @@ class FileStore:
     """Writes pieces in place; a thread syncs them, and only then enters them in the journal."""
 
     def __init__(self, draft: Path, layout: Layout, journal: Journal, record: Record) -> None:
-        self._layout, self._journal, self._record = layout, journal, record
+        self._layout = layout
+        self._journal = journal
+        self._record = record
         self.finished: Ranges = [(start, stop) for start, stop in self._record["finished"]]
         self._written: Ranges = []
         self._uncommitted = 0
         self._failure: Exception | None = None
         self._file = draft.open("r+b")
-        self._committing, self._closing = threading.Lock(), threading.Event()
+        self._committing = threading.Lock()
+        self._closing = threading.Event()
         self._committer = threading.Thread(target=self._commit_often, daemon=True)
         self._committer.start()
 
     def write(self, start: int, stop: int, arrays: Arrays) -> None:
         layout = self._layout
         for name, position in self._record["positions"].items():
-            rows, size = layout.rows(name, start, stop), layout.row_bytes[name]
+            rows = layout.rows(name, start, stop)
             values = np.ascontiguousarray(arrays[name], np.dtype(layout.fields[name].dtype))
             if values.shape != (rows.stop - rows.start, *layout.shape(name)[1:]):
                 raise ValueError(f"{name} has shape {values.shape} for rows {rows}.")
-            self._file.seek(position + rows.start * size)
+            self._file.seek(position + rows.start * layout.row_bytes[name])
             self._file.write(values.data)
             self._uncommitted += values.nbytes
         self._file.flush()
@@ -92,7 +95,8 @@ class FileStore:
             # After a failed sync the next may succeed without the lost pages, so none is trusted.
             if self._failure:
                 raise self._failure
-            if not (count := len(self._written)):
+            count = len(self._written)
+            if not count:
                 return
             self._uncommitted = 0
             try:
@@ -158,11 +162,12 @@ def save(path: PathLike, layout: Layout, arrays: Mapping[str, Column]) -> None:
     count = len(layout.source)
     step = max(1, count * SAVE_BYTES // max(1, layout.bytes))
     with file_store(path, layout) as store:
-        for start in range(0, count if store else 0, step):
+        if store is None:
+            return
+        for start in range(0, count, step):
             stop = min(start + step, count)
             piece = {name: arrays[name][layout.rows(name, start, stop)] for name in layout.fields}
-            if store:
-                store.write(start, stop, piece)
+            store.write(start, stop, piece)
 
 
 def check_same_run(before: Mapping[str, Any], now: Mapping[str, Any], folder: Path) -> None:
@@ -180,7 +185,8 @@ def _start(draft: Path, layout: Layout, journal: Journal) -> Record:
     if journal.read():
         journal.write({})
     draft.unlink(missing_ok=True)
-    if layout.bytes > (free := shutil.disk_usage(draft.parent).free):
+    free = shutil.disk_usage(draft.parent).free
+    if layout.bytes > free:
         raise OutputError(
             f"The output needs {layout.bytes / 1e6:,.0f} MB, but {draft.parent.parent} has "
             f"{free / 1e6:,.0f} MB free. Make room or write elsewhere; a fit needs far less with "

@@ -1,7 +1,7 @@
 import pytest
 
-from fastvb import Gamma, Model, ModelError, Normal
-from fastvb.io.model_file import as_model
+from fastvb import Coupling, Covariate, Days, Gamma, Model, ModelError, Normal, Signal, Stimuli
+from fastvb.io.model_file import as_model, write_model
 
 TEXT = "choices = 3\nprecision = { shape = 3, rate = 0.2 } # τ\n[slope]\nmean = [1, 2, 0]\nsd = 1\n"
 
@@ -35,3 +35,28 @@ def test_a_bad_model_file_is_refused_by_name(tmp_path, content, message):
         (tmp_path / "m.toml").write_bytes(content)
     with pytest.raises(ModelError, match=rf"m\.toml.*{message}"):
         as_model(tmp_path / "m.toml", 3)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        Model(choices=3),
+        Model(choices=3, reference=1, slope=Normal([1, 2, 0], 1), precision=1e-9),
+        Model(
+            choices=2,
+            days=Days("día"),
+            covariates=[Covariate('tone "A"'), Covariate("previous_reward", "state", "water")],
+            signals=[Signal("rt", "lognormal", deadline=2), Signal("licks", "poisson")],
+        ),
+        Model(
+            choices=2,
+            states="per_stimulus",
+            stimuli=Stimuli("cue", ["a", 2, "🐀"], [0, 1, 0]),
+            coupling=Coupling(),
+            covariates=[Covariate("tone", drifts=True)],
+        ),
+    ],
+)
+def test_a_written_model_is_read_back_the_same(model, tmp_path):
+    write_model(model, tmp_path / "m.toml")
+    assert as_model(tmp_path / "m.toml", 5) == model
