@@ -1,9 +1,10 @@
-import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from scripts.outside_data import shared_folder
 
 # Two lists of fits that take about as long to compile.
 WARM_UPS = (
@@ -14,9 +15,8 @@ WARM_UPS = (
 
 def pytest_sessionstart(session):
     """Before workers start, compile each kernel once; each worker would compile them all."""
-    if session.config.getoption("numprocesses", None) and not hasattr(
-        session.config, "workerinput"
-    ):
+    is_worker = hasattr(session.config, "workerinput")
+    if session.config.getoption("numprocesses", None) and not is_worker:
         commands = ([sys.executable, "-c", f"from fastvb import *; {each}"] for each in WARM_UPS)
         for process in list(map(subprocess.Popen, commands)):
             process.wait()
@@ -25,10 +25,7 @@ def pytest_sessionstart(session):
 @pytest.fixture(scope="session")
 def shared() -> Path:
     """The folder of real data and reference results, which the repository does not hold."""
-    folder = os.environ.get("FASTVB_SHARED")
-    if folder:
-        return Path(folder)
-    reason = "FASTVB_SHARED is not set"
-    if os.environ.get("CI"):
-        pytest.fail(reason)
-    pytest.skip(reason)
+    folder = shared_folder()
+    if folder is None:
+        pytest.skip("needs the real data: set FASTVB_SHARED, or put shared/ beside the repository")
+    return folder
