@@ -47,6 +47,7 @@ def overview(fits: Fits) -> str:
     ]
     for status, count in flagged.items():
         lines.append(f"  {count:,} {status.name.lower()}: {STATUS_MEANINGS[status]}")
-    if counts := outcome_counts(fits.contents):
+    counts = outcome_counts(fits.contents)
+    if counts:
         lines.append(f"Learning: {', '.join(f'{n:,} {words}' for words, n in counts.items())}.")
     return "\n".join(lines)

@@ -1,7 +1,9 @@
 import subprocess
 import sys
 from dataclasses import asdict
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -108,3 +110,32 @@ assert run("fit data.h5 -o fits.h5 --method meanfield".split()) == 0
 assert not {"pandas", "matplotlib", "distributed"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "section"),
+    [
+        ('[[signals]]\nname = "rt"\nkind = "gamma"', "rt_slope_mean", "States and signals"),
+        (
+            'states = "per_choice"\n[coupling]',
+            "noise_correlation_sd_choice 0_from_choice 1",
+            "Coupling",
+        ),
+    ],
+)
+def test_the_command_line_from_simulation_to_report(
+    text,
+    column,
+    section,
+):
+    Path("m.toml").write_text(f"choices = 2\n{text}")
+    for command in (
+        "simulate -o data.h5 --sessions 1 --trials 20 --model m.toml",
+        "fit data.h5 -o fits.h5 --model m.toml --threads 1",
+        "summary fits.h5 -o table.csv",
+        "plot fits.h5 -o figure.svg",
+        "report fits.h5 -o report.html",
+    ):
+        assert not run(command.split())
+    assert np.isfinite(pd.read_csv("table.csv")[column]).all()
+    assert f">{section}<" in Path("report.html").read_text(encoding="utf-8")

@@ -1,6 +1,17 @@
 import pytest
 
-from fastvb import Coupling, Covariate, Days, Gamma, Model, ModelError, Normal, Signal, Stimuli
+import fastvb
+from fastvb import (
+    Coupling,
+    Covariate,
+    Days,
+    Gamma,
+    Model,
+    ModelError,
+    Normal,
+    Signal,
+    Stimuli,
+)
 from fastvb.io.model_file import as_model, write_model
 
 TEXT = "choices = 3\nprecision = { shape = 3, rate = 0.2 } # τ\n[slope]\nmean = [1, 2, 0]\nsd = 1\n"
@@ -60,3 +71,28 @@ def test_a_bad_model_file_is_refused_by_name(tmp_path, content, message):
 def test_a_written_model_is_read_back_the_same(model, tmp_path):
     write_model(model, tmp_path / "m.toml")
     assert as_model(tmp_path / "m.toml", 5) == model
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('states = "per_choise"', "Did you mean 'per_choice'"),
+        ('states = "per_stimulus"', "go together"),
+        ('states = "per_choice"\nslope = 2', "every slope is 1"),
+        ("[coupling]", "need a vector state"),
+        ('states = "per_choice"\nretention = 0.9\n[coupling]', "leave retention out"),
+        ('[covariates]\nname = "a"', r"as \[\[covariates\]\] gives"),
+        ('[[covariates]]\nname = "a"\nwieght = 1', "Did you mean 'weight'"),
+        ('[[covariates]]\nname = "a"\ndrifts = true', "need a vector state"),
+        ('[[covariates]]\nname = "previous_choice"\non = "state"', "cannot be on the state"),
+        ('[[covariates]]\nname = "a"\n[[covariates]]\nname = "a"', "one name twice"),
+        ('[[signals]]\nname = "rt"', "needs kind"),
+        ('[[signals]]\nname = "n"\nkind = "poisson"\ndeadline = 2', "no deadline"),
+        ('states = "per_choice"\n[[signals]]\nname = "n"\nkind = "gamma"', "single state"),
+        ("[days]", "needs column"),
+    ],
+)
+def test_a_mistake_in_a_model_file_is_named(text, words, tmp_path):
+    (path := tmp_path / "m.toml").write_text(text)
+    with pytest.raises(ModelError, match=rf"m\.toml: .*{words}"):
+        fastvb.fit([0, 1], path)

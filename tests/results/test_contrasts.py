@@ -3,15 +3,18 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
 import fastvb
+from fastvb import ModelError
 from fastvb.cohorts.groups import take
 from fastvb.reports import page
 from fastvb.results.contrasts import cut_lengths, difference, matched
 from fastvb.results.parameter_contrasts import deals
 from tests.support.cohorts import DRIFT_ONLY, cohort
+from tests.support.richer import SIGNALS
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -148,7 +151,6 @@ def test_the_report_shows_contrasts_as_text(tmp_path, monkeypatch):
 
 
 def test_sharing_wins_and_a_small_set_is_learned_faster(shared):
-    import pandas as pd
 
     table = pd.read_csv(shared / "data" / "association_3choice.csv").query("subject <= 12")
     columns = {"session": "subject,block", "stimulus": "stimulus", "correct": "correct_choice"}
@@ -158,3 +160,11 @@ def test_sharing_wins_and_a_small_set_is_learned_faster(shared):
     assert fits.log_evidence.sum() > alone.log_evidence.sum() + 100
     rows = fits.contrast("set_size", baseline=6).table.query("level == 2").set_index("quantity")
     assert rows.loc["logit_drift", "lower"] > 0 > rows.loc["crossing_trial", "upper"]
+
+
+def test_sharing_and_contrasts_refuse_a_richer_model(signals):
+    data = replace(signals.data, labels={"subject": np.arange(2)})
+    with pytest.raises(ModelError, match="Sharing and pooling do not cover"):
+        fastvb.fit(data, SIGNALS, share="subject")
+    with pytest.raises(ModelError, match="contrast"):
+        signals.contrast("subject")

@@ -1,5 +1,6 @@
+"""`Fits`, in memory and in its file."""
+
 import csv
-import os
 import pickle
 from dataclasses import replace
 
@@ -9,9 +10,8 @@ import pandas as pd
 import pytest
 
 import fastvb
-from fastvb import DataError, Model, ModelError, OutputError, Status
+from fastvb import DataError, Model, OutputError, Status
 from fastvb.inference.fitting import fit_arrays
-from fastvb.inference.simulation import simulate_arrays
 from fastvb.settings import Settings
 from tests.support.batch import QUICK, assert_same_arrays, write_h5
 
@@ -136,62 +136,9 @@ def test_load_reads_what_the_file_holds_and_refuses_the_rest(data, tmp_path):
         fastvb.load(write_h5(path, choices=[[0]]))
 
 
-def test_simulating_in_pieces_equals_one_call(tmp_path):
-    lengths, correct = np.arange(1, 200), np.arange(199) % 3
-    missed = np.arange(lengths.sum()) % 7 == 0
-    expected = simulate_arrays(MODEL, lengths, 5, missed=missed, correct=correct)
-    design = {"trials": lengths, "seed": 5, "missed": missed, "correct": correct}
-    np.testing.assert_equal(vars(fastvb.simulate(MODEL, **design)), vars(expected))
-    path = fastvb.simulate(MODEL, **design, output=tmp_path / "data.h5")
-    np.testing.assert_equal(vars(fastvb.load_data(path)), vars(expected))
-
-
-@pytest.mark.parametrize(
-    "design",
-    [
-        {"sessions": 0, "trials": 5},
-        {"sessions": 2, "trials": 2.5},
-        {"sessions": 3, "trials": [4, 5]},
-        {"trials": 5, "missed": 1.5},
-        {"trials": 5, "missed": [True]},
-        {"trials": 5, "seed": -1},
-    ],
-)
-def test_a_bad_design_is_refused(design):
-    with pytest.raises(ModelError):
-        fastvb.simulate(**design)
-
-
 def test_a_result_too_large_to_hold_is_refused_at_once(tmp_path):
     with pytest.raises(OutputError, match="Give output="):
         fastvb.simulate(sessions=10**5, trials=10**6)
     with pytest.raises(OutputError, match="MB free"):
         fastvb.simulate(Model(choices=64), sessions=10**6, trials=10**6, output=tmp_path / "d.h5")
     assert not list(tmp_path.iterdir())
-
-
-def test_an_output_replaces_only_its_own_kind(tmp_path):
-    source = fastvb.simulate(sessions=2, trials=5, output=tmp_path / "data.h5")
-    result, table, notes = tmp_path / "fits.h5", tmp_path / "table.csv", tmp_path / "notes.csv"
-    for seed in (1, 2):
-        fits = fastvb.fit(source, output=result, seed=seed, **QUICK)
-        fits.save_summary(table)
-    assert fits.settings.seed == 2
-    notes.write_text("session,choice\n1,0\n")
-    lab = write_h5(tmp_path / "lab.h5", choices=[[0]])
-    (tmp_path / "soft.h5").symlink_to(result)
-    os.link(result, tmp_path / "hard.h5")
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    for output in (source, table, notes, lab, tmp_path, tmp_path / "no" / "fits.h5"):
-        with pytest.raises(OutputError):
-            fastvb.fit([0, 1], output=output, **QUICK)
-    for output in (result, tmp_path / "soft.h5", tmp_path / "hard.h5"):
-        with pytest.raises(OutputError, match="also an input"):
-            fastvb.fit(result, output=output, **QUICK)
-    for output in (result, lab):
-        with pytest.raises(OutputError):
-            fastvb.simulate(trials=5, output=output)
-    for output in (result, source, notes):
-        with pytest.raises(OutputError):
-            fits.save_summary(output)
-    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

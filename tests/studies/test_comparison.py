@@ -7,8 +7,14 @@ import pandas as pd
 import pytest
 
 import fastvb
-from fastvb import DataError, Model, OutputError
+from fastvb import (
+    DataError,
+    Model,
+    OutputError,
+)
 from fastvb.cli.main import run
+from fastvb.studies.comparison import shared_wins
+from tests.support.richer import RT, SIGNALS
 
 COINS = {"fair": 0.5, "loaded": 0.8}
 SESSIONS = [[0] * 9, [0, 1] * 3, [0, 0, 0, -1, 0, 1, 0, 0], [-1, -1]]
@@ -80,3 +86,21 @@ def test_the_command_prints_and_saves_with_the_labels(tmp_path, capsys):
     for wrong, words in ([paths[0]], "at least two"), (paths[:1] * 2, "given twice"):
         with pytest.raises(DataError, match=words):
             fastvb.compare(wrong)
+
+
+def test_only_fits_that_observe_the_same_signals_compare(signals):
+    def other(columns=None, **changes):
+        return fastvb.fit(signals.data, replace(SIGNALS, **changes), columns=columns, threads=1)
+
+    rival = other(covariates=[], signals=[replace(RT, kind="gamma")])
+    assert len(fastvb.compare(signals, rival).overall) == 2
+    for rival in other(signals=[]), other(signals=[replace(RT, deadline=1.0)]):
+        with pytest.raises(DataError, match="signal 'rt'"):
+            fastvb.compare(signals, rival)
+    with pytest.raises(DataError, match="different data"):
+        fastvb.compare(signals, other({"rt": signals.trial_labels.rt * 1.01}))
+
+
+def test_a_tie_is_shared_and_a_failure_has_no_winner():
+    evidence = np.array([[-1, -2, -3], [-5, -4, -4], [np.nan, -1, -2]])
+    assert shared_wins(evidence).tolist() == [1, 0.5, 0.5]

@@ -13,11 +13,15 @@ import pandas as pd
 import pytest
 
 import fastvb
-from fastvb import OutputError, Status
+from fastvb import (
+    OutputError,
+    Status,
+)
 from fastvb.cli.main import run
 from fastvb.fields import result_fields
 from fastvb.studies import run_tables, runs
 from tests.support.batch import wait_until
+from tests.support.richer import COUPLED, SIGNALS
 
 HOW = {"threads": 1, "progress": False, "report": False}
 SMALL = {"seed": 3, "replicates": 12, "methods": ["meanfield"], "grid": {"trials": [8, 20]}}
@@ -214,3 +218,26 @@ def test_the_command_writes_a_whole_report_in_which_text_stays_text(tmp_path, ca
     assert page.count('src="data:image/png') == page.count("src=") == 7
     assert "<script" not in page and "<b>" not in page and "&lt;script" in page
     assert "'=1+" in (tmp_path / "out" / "model_recovery.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("model", "names"),
+    [
+        (SIGNALS, {"weight_tone", "rt_slope", "rt_log_spread"}),
+        (COUPLED, {"retention_matrix", "noise_correlation"}),
+    ],
+)
+def test_a_study_scores_and_ranks_the_models_own_quantities(model, names):
+    result = fastvb.recover({"model": model, "trials": 12, "replicates": 80}, threads=1)
+    scores = result.recovery.set_index("quantity")
+    assert names | {"state"} <= set(scores.index) & set(result.calibration["quantity"])
+    assert scores["coverage"].min() > 0.85
+    assert set(result.calibration["verdict"]) == {"pass"}
+
+
+def test_a_study_varies_a_named_term_and_may_fit_without_it():
+    study = {"trials": 10, "replicates": 4, "truth": SIGNALS, "model": {"choices": 2}}
+    study["grid"] = {"truth.covariates.tone.weight": [0.0, 50.0]}
+    data, fits = fastvb.regenerate(study, 0, cell=1)
+    assert (data.choices == (data.trial_labels["tone"] > 0)).all() and fits.model.is_plain
+    assert "weight_tone" not in set(fastvb.recover(study, threads=1).recovery["quantity"])

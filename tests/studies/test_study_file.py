@@ -9,9 +9,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastvb
-from fastvb import Gamma, Model, ModelError, Normal
+from fastvb import (
+    Gamma,
+    Model,
+    ModelError,
+    Normal,
+)
 from fastvb.cli.main import run
 from fastvb.studies.study_file import read_study
+from tests.support.richer import SIGNALS
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.toml"))
 
@@ -113,3 +119,17 @@ def test_lengths_and_misses_are_copied_from_a_table_beside_the_study(tmp_path):
     checked = read_study(study)
     together = checked.schedule(checked.cells[0], 1, 6).missed
     np.testing.assert_array_equal(together, np.concatenate([c.choices for c in copies[1:]]) == -1)
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"methods": ["meanfield"]}, "structured"),
+        ({"truth": {"covariates": []}}, "fixed at 0"),
+        ({"grid": {"model.signals.tr.slope": [0]}}, "only one: rt"),
+        ({"model": {"covariates": [{"name": "previous_reward"}]}}, "`correct`"),
+    ],
+)
+def test_a_study_that_cannot_run_is_refused(keys, words):
+    with pytest.raises(ModelError, match=words):
+        read_study({"trials": 10, "model": SIGNALS, **keys})
