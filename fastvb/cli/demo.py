@@ -7,7 +7,7 @@ import numpy as np
 
 from fastvb.batch.fitting import fit
 from fastvb.batch.simulation import DEFAULT_CHOICES, simulate
-from fastvb.cli import options
+from fastvb.cli import common_options
 from fastvb.cli.summary import overview
 from fastvb.model.specification import Model
 from fastvb.settings import Settings
@@ -19,11 +19,11 @@ WIDTH = 41  # characters, from a probability of 0 to 1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_settings(parser, ("method", "seed"))
+    common_options.add_settings(parser, ("method", "seed"))
 
 
 def run(arguments: argparse.Namespace) -> None:
-    chosen = options.given(arguments, Settings)
+    chosen = common_options.given(arguments, Settings)
     settings = Settings(**chosen)
     model = Model(choices=settings.fitter.choices or DEFAULT_CHOICES)
     print(f"Simulating {SESSIONS} sessions. The first run also compiles, which takes a while.")

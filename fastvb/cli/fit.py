@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from fastvb.batch.fitting import fit
-from fastvb.cli import options
+from fastvb.cli import common_options
 from fastvb.cli.summary import overview
 from fastvb.cli.table_options import add_table_options
 from fastvb.io.tables import TableOptions
@@ -15,18 +15,20 @@ from fastvb.settings import Settings
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="HDF5 or tables")
     parser.add_argument("-o", "--output", required=True, type=Path, metavar="FITS.h5")
-    options.add_model(parser)
-    options.add_settings(parser)
+    common_options.add_model(parser)
+    common_options.add_settings(parser)
     add_table_options(parser)
-    options.add_running(parser)
+    common_options.add_running(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     began = time.perf_counter()
-    model = options.chosen_model(arguments)
-    chosen = options.given(arguments, Settings) | options.given(arguments, TableOptions)
+    model = common_options.chosen_model(arguments)
+    chosen = common_options.given(arguments, Settings) | common_options.given(
+        arguments, TableOptions
+    )
     with (
-        options.running(arguments) as how,
+        common_options.running(arguments) as how,
         fit(arguments.inputs, model, output=arguments.output, **how, **chosen) as fits,
     ):
         print(f"Wrote {arguments.output} in {time.perf_counter() - began:.1f} s.")

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from fastvb.cli import options
+from fastvb.cli import common_options
 from fastvb.reports.session_figure import DOTS_PER_INCH, plot
 from fastvb.results.fits import load
 
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     which = parser.add_argument_group("what to draw").add_mutually_exclusive_group()
     which.add_argument("--session", type=int, metavar="N", help="counted from 0 (default: 0)")
     which.add_argument("--sequences", type=_numbers, metavar="N,N", help="counted from 0")
-    options.add_where(which, "those with these labels")
+    common_options.add_where(which, "those with these labels")
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from fastvb.cli import options
+from fastvb.cli import common_options
 from fastvb.errors import ModelError
 from fastvb.results.fits import load
 
@@ -11,7 +11,7 @@ from fastvb.results.fits import load
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("fits", type=Path, metavar="FITS.h5", help="fitted with --pool")
     parser.add_argument("-o", "--output", type=Path, metavar="M.toml", help="the model to write")
-    options.add_where(parser, "write the population with these labels")
+    common_options.add_where(parser, "write the population with these labels")
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from fastvb.errors import FastvbError
+from fastvb.fields import quantities_of
 from fastvb.io.tables import describe
+from fastvb.model.specification import Model
 from fastvb.reports import style
 from fastvb.reports.dataset_panels import plot_average, plot_contrast, plot_learning_trials
 from fastvb.reports.naming import SESSION_INDEX
@@ -122,8 +124,10 @@ def add_contrasts(
 
 
 def add_states(page: Page, fits: Fits) -> None:
-    """A lone state that only the choices observe would repeat the probabilities."""
-    if fits.model.is_plain or not fits.contents.has_curves:
+    """Shown if the fit has other quantities than the default model, whose state says no more
+    than its probabilities do."""
+    usual = quantities_of(Model(choices=fits.model.choices))
+    if quantities_of(fits.model).keys() == usual.keys() or not fits.contents.has_curves:
         return
     index = checked_sequences(fits.contents)[:_EXAMPLES]
     if not len(index):

@@ -27,7 +27,8 @@ MOST_SEQUENCES = 24
 MOST_COLUMNS = 4
 DOTS_PER_INCH = 200
 
-_PANEL_WIDTH, _PANEL_HEIGHT = 3.1, 2.1  # inches
+_PANEL_WIDTH = 3.1  # inches
+_PANEL_HEIGHT = 2.1
 _NARROWEST = 6.5  # inches, which the responses need
 _LEGEND_WIDTH = 0.8  # inches, for each further column of choices
 _HEAD_BYTES = 4096  # where a PNG or an SVG names its maker

@@ -49,6 +49,12 @@ class FitContents:
         """The computed arrays and the data's, by path."""
         return {**self.computed, **self.source.columns}
 
+    @cached_property
+    def groups(self) -> frozenset[str]:
+        """The first steps of the arrays' paths. The groups of labels exist even when empty."""
+        named = {path.partition("/")[0] for path in self.arrays if "/" in path}
+        return frozenset({*named, "labels", "trial_labels"})
+
     @property
     def offsets(self) -> Indices:
         return self.source.offsets

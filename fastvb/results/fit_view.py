@@ -30,9 +30,8 @@ class Fit:
         path = f"{self._prefix}{name}"
         if path in self._contents.arrays:
             return self._values(path)
-        group = Fit(self._contents, self._index, f"{path}/")
-        if group.keys() or path in ("labels", "trial_labels"):
-            return group
+        if path in self._contents.groups:
+            return Fit(self._contents, self._index, f"{path}/")
         hint = "" if self._contents.has_curves else "Per-trial arrays were not kept. "
         raise KeyError(f"These fits have no {path!r}. {hint}{suggest(str(name), self)}")
 
@@ -41,8 +40,8 @@ class Fit:
         if self._index is None:
             return array[:]
         if self._contents.per(path) == "trial":
-            start, stop = self._contents.offsets[self._index : self._index + 2]
-            return array[start:stop]
+            offsets = self._contents.offsets
+            return array[offsets[self._index] : offsets[self._index + 1]]
         value = array[self._index]
         return Status(value) if path == "status" else value
 

@@ -50,8 +50,8 @@ def by_trial(contents: FitContents, index: Indices) -> "pd.DataFrame":
         for path in contents.fields:
             group, _, statistic = path.partition("/")
             if group == "probability":
-                values = contents.read(path, index)
-                results[f"p_correct_{statistic}"] = values[np.arange(len(values)), correct]
+                of_correct = contents.read(path, index)[np.arange(len(correct)), correct]
+                results[f"p_correct_{statistic}"] = of_correct
     return labelled_frame(keys, labels, columns | results)
 
 

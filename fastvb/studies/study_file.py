@@ -18,9 +18,9 @@ from fastvb.methods import DEFAULT_METHOD, METHODS
 from fastvb.model.priors import Normal
 from fastvb.model.specification import Model
 from fastvb.settings import METHOD_OF, Settings
-from fastvb.studies.cells import cell_at, check_cell
 from fastvb.studies.design import Study
 from fastvb.studies.grid import COHORT_KEYS, MODEL_KEYS, grid_points
+from fastvb.studies.grid_cells import cell_at, check_cell
 
 StudyLike = Mapping[str, Any] | str | os.PathLike[str]
 
