@@ -15,6 +15,7 @@ from bench.measuring import best, command, isolated, own_megabytes, pinned
 from bench.records import Record
 from fastvb import Model
 from fastvb.io.tables import read_tables
+from fastvb.methods import METHODS
 from scripts.richer_cases import CASES
 from tests.support.accuracy import LEARNED, recovery
 
@@ -38,7 +39,9 @@ class Shape(NamedTuple):
         return f"{self.sessions:,} × {trials} trials, {self.choices} choices, {self.family}"
 
 
-USUAL, LONG, WIDE = Shape(700, 170), Shape(15, 17_000), Shape(50, 170, 9)
+USUAL = Shape(700, 170)
+LONG = Shape(15, 17_000)
+WIDE = Shape(50, 170, 9)
 SHAPES = [
     *(USUAL, LONG, WIDE, Shape(700, 170, 2), Shape(4, 170, 32)),
     *(Shape(1, 170), Shape(100_000, 10), Shape(1, 100_000), Shape(150, (11, 7000))),
@@ -72,12 +75,14 @@ def _warm(call: Callable[[], Any], quick: bool) -> dict[str, float]:
 
 def _fit(shape: Shape, method: str, quick: bool) -> Record:
     """In memory, from Python."""
-    model, ends = FAMILIES[shape.family](shape.choices), np.resize(shape.trials, 2)
+    model = FAMILIES[shape.family](shape.choices)
+    ends = np.resize(shape.trials, 2)
     lengths = np.random.default_rng(SEED).permutation(np.geomspace(*ends, shape.sessions).round())
     design = {"trials": lengths.astype(int), "correct": None if model.is_plain else 0}
     data = fastvb.simulate(model, seed=SEED, missed=0.03, progress=False, **design)
     fit = partial(fastvb.fit, data, model, method=method, threads=1, progress=False)
-    details, fits = _warm(fit, quick), fit()
+    details = _warm(fit, quick)
+    fits = fit()
     seconds = details.pop("seconds")
     details |= {"µs a trial": 1e6 * seconds / lengths.sum(), "flagged": np.mean(fits.status != 0)}
     if method != "em":  # which has another model, and no interval for its parameters
@@ -88,9 +93,11 @@ def _fit(shape: Shape, method: str, quick: bool) -> Record:
 
 def _fits(suite: Suite, method: str) -> Iterator[Record]:
     costs = {}
-    for shape in SHAPES[:3] if suite.quick else SHAPES + RICHER * (method == "structured"):
+    shapes = SHAPES + RICHER if METHODS[method].samples else SHAPES
+    for shape in SHAPES[:3] if suite.quick else shapes:
         sized = shape._replace(sessions=suite.sized(shape.sessions))
-        yield (record := isolated(_fit, sized, method, suite.quick))
+        record = isolated(_fit, sized, method, suite.quick)
+        yield record
         costs[shape] = record.details["µs a trial"]
     for name, (shape, limit) in GROWTH.items():
         growth = costs[shape] / costs[USUAL]
@@ -105,7 +112,8 @@ def _feature(name: str, folder: Path, quick: bool) -> dict[str, float]:
 def _commands(folder: Path, sessions: int) -> dict[str, list[Any]]:
     """In an order in which each finds its input."""
     data, fits, other = (folder / f"{name}.h5" for name in ("data", "fits", "other"))
-    (study := folder / "study.toml").write_text(f"replicates = {sessions}\ntrials = 170")
+    study = folder / "study.toml"
+    study.write_text(f"replicates = {sessions}\ntrials = 170")
     design = "--sessions", sessions, "--trials", 170, "--correct", 0, "--seed", SEED
     columns = "--session", "subject,block", "--stimulus", "stimulus", "--missing=-1"
     return {
@@ -137,7 +145,8 @@ def _features(suite: Suite, folder: Path) -> Iterator[Record]:
 def _cold(folder: Path) -> Iterator[Record]:
     """What the headline's first runs leave uncompiled. Twelve choices need the chains."""
     for method, choices in ("structured", 12), ("em", 2):
-        data, cache = folder / "small.h5", folder / f"cache {method}"
+        data = folder / "small.h5"
+        cache = folder / f"cache {method}"
         fastvb.simulate(Model(choices=choices), trials=170, seed=SEED, output=data, progress=False)
         words = "fit", data, "-o", folder / "other.h5", "--method", method, "-q"
         with pinned(1):

@@ -24,7 +24,8 @@ DESIGNS = (200, 20, 12), (400, 4, 30), (200, 5, 200), (400, 1, 200), (4, 1000, 1
 
 
 def datasets(scale: float) -> Iterator[tuple[str, fastvb.Dataset, str]]:
-    if folder := os.environ.get("FASTVB_SHARED"):
+    folder = os.environ.get("FASTVB_SHARED")
+    if folder:
         options = TableOptions("subject,block", "stimulus", correct="correct_choice", missing="-1")
         table = read_tables(Path(folder, "data", "association_3choice.csv"), options)
         yield "association data", table, "subject,set_size"
@@ -48,7 +49,8 @@ def main() -> None:
     for name, data, share in datasets(arguments.scale):
         fit = partial(fastvb.fit, data, threads=arguments.threads, progress=False)
         fit()  # compiles
-        print(f"{name}: separate {(separate := best(fit)):.2f} s")
+        separate = best(fit)
+        print(f"{name}: separate {separate:.2f} s")
         for how, pool in (("shared", None), ("pooled", "subject")):
             fits = fit(share=share, pool=pool)
             seconds = best(partial(fit, share=share, pool=pool))

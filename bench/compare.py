@@ -14,9 +14,9 @@ NOTABLE = 0.1  # a relative change in accuracy or memory that is worth showing
 
 def changes(old: Record, new: Record) -> str:
     return ", ".join(
-        f"{name} {before:.3g} → {after:.3g}"
+        f"{name} {before:.3g} → {new.details[name]:.3g}"
         for name, before in old.details.items()
-        if abs((after := new.details.get(name, before)) - before) > NOTABLE * abs(before)
+        if abs(new.details.get(name, before) - before) > NOTABLE * abs(before)
     )
 
 
@@ -28,7 +28,8 @@ def lines(old: Results, new: Results) -> Iterator[str]:
         before, after = ({r.name: r for r in run.sections.get(section, [])} for run in (old, new))
         yield f"\n{section:66} {'old':>11} {'new':>11} {'new / old':>10}"
         for name in before | after:
-            a, b = before.get(name), after.get(name)
+            a = before.get(name)
+            b = after.get(name)
             amounts = " ".join(f"{each.amount() if each else 'not run':>11}" for each in (a, b))
             ratio = f" {b.value / a.value:10.2f}   {changes(a, b)}" if a and b else ""
             yield f"{name:66} {amounts}{ratio}".rstrip()

@@ -48,7 +48,9 @@ class Contest:
     as it takes to time them."""
 
     def __init__(self, suite: Suite, choices: int, trials: int, scored: int) -> None:
-        self.suite, self.choices, self.trials = suite, choices, trials
+        self.suite = suite
+        self.choices = choices
+        self.trials = trials
         self.scored = suite.sized(scored)
         self.truth = self.simulated(self.scored).truth
         self.reference: Estimates | None = None  # a long NUTS run
@@ -61,7 +63,8 @@ class Contest:
         self, name: str, sessions: int = 0, cores: int = 1, **settings: Any
     ) -> tuple[float, Estimates] | None:
         """The seconds a session, and the estimates; None if the contestant is not installed."""
-        if not find_spec(package := CONTESTANTS[name][1]):
+        _, package = CONTESTANTS[name]
+        if not find_spec(package):
             self.suite.results.skip(f"{name}: {package} is not installed")
             return None
         sessions = max(self.suite.sized(sessions), self.scored)
@@ -69,7 +72,8 @@ class Contest:
         return isolated(_run, name, choices, self.choices, self.scored, settings, cores=cores)
 
     def enter(self, name: str, sessions: int = 0, cores: int = 1, **settings: Any) -> Record | None:
-        if (answer := self.answer(name, sessions, cores, **settings)) is None:
+        answer = self.answer(name, sessions, cores, **settings)
+        if answer is None:
             return None
         entry = ", ".join([name, *(f"{key} {value}" for key, value in settings.items())])
         return Record(f"{self.title}: {entry}", answer[0], details=self.accuracy(answer[1]))
@@ -79,7 +83,8 @@ class Contest:
         return f"{self.choices} choices, {self.trials:,} trials"
 
     def accuracy(self, estimates: Estimates) -> dict[str, float]:
-        found, sessions = {"sessions scored": self.scored}, np.arange(self.scored + 1)
+        found = {"sessions scored": self.scored}
+        sessions = np.arange(self.scored + 1)
         values = estimates["probability"][:3].reshape(3, -1, self.choices)
         scored = scores(self.truth["probability"], *values, sessions * self.trials, bounded=True)
         found |= {"RMSE": scored["rmse"], "coverage": scored["coverage"]}

@@ -17,7 +17,8 @@ def run(
     choices: np.ndarray, count: int, scored: int, threads: int = 1, **options: Any
 ) -> tuple[float, Estimates]:
     with tempfile.TemporaryDirectory() as folder:
-        data, output = Path(folder, "data.h5"), Path(folder, "fits.h5")
+        data = Path(folder, "data.h5")
+        output = Path(folder, "fits.h5")
         with h5py.File(data, "w") as file:
             file["choices"] = choices
         options |= {"output": output, "threads": threads, "progress": False}

@@ -7,7 +7,9 @@ from bench.contest import CONTESTANTS, Contest, Suite
 from bench.records import Record
 from fastvb.reports.style import GREY, colour, marker, new_figure
 
-TRIALS, SCORED, REFERENCE_DRAWS = 200, 40, 4000
+TRIALS = 200
+SCORED = 40
+REFERENCE_DRAWS = 4000
 # The sessions to time, and the settings. The first of those is the usual one.
 ENTRIES = {
     "fastvb structured": (1000, [{"effort": each} for each in (1, 0.25, 4)]),
@@ -30,12 +32,15 @@ def measure(suite: Suite) -> Iterator[Record]:
     """PsyTrack fits only two choices, so that is the one contest of a quick run."""
     for choices in (2,) if suite.quick else (3, 2):
         contest = Contest(suite, choices, TRIALS, SCORED)
-        if reference := contest.answer("NumPyro NUTS", draws=REFERENCE_DRAWS // (1 + suite.quick)):
+        reference = contest.answer("NumPyro NUTS", draws=REFERENCE_DRAWS // (1 + suite.quick))
+        if reference:
             contest.reference = reference[1]
         for name, (sessions, levels) in ENTRIES.items():
             for settings in levels[: 1 if suite.quick else None]:
-                fits = name != "PsyTrack" or choices == 2
-                if fits and (record := contest.enter(name, sessions, **settings)):
+                if name == "PsyTrack" and choices != 2:
+                    continue
+                record = contest.enter(name, sessions, **settings)
+                if record:
                     yield record
 
 

@@ -28,7 +28,8 @@ def _with_ratio(name: str, slow: Record | None, fast: Record | None, target: flo
 
 def _one_session(sessions: int) -> float:
     data = fastvb.simulate(walk(), sessions=sessions, trials=200, seed=SEED, progress=False)
-    fit, rows = partial(fastvb.fit, model=walk()), data.choices.reshape(sessions, -1)
+    fit = partial(fastvb.fit, model=walk())
+    rows = data.choices.reshape(sessions, -1)
     fit(data, progress=False)
     return median_seconds(fit, rows)[0]
 
@@ -36,7 +37,8 @@ def _one_session(sessions: int) -> float:
 def _starts(suite: Suite, method: str) -> Iterator[Record]:
     """The whole command on a small file: with nothing compiled, and then again."""
     with tempfile.TemporaryDirectory() as folder, pinned(1):
-        data, model = Path(folder, "data.h5"), Path(folder, "model.toml")
+        data = Path(folder, "data.h5")
+        model = Path(folder, "model.toml")
         model.write_text(
             "reference = 2\nprecision = { shape = 3, rate = 0.2 }\nslope = { mean = 1, sd = 1 }\n"
             "intercept = { mean = 0, sd = 1 }\ninitial = { mean = 0, sd = 1 }"

@@ -9,7 +9,8 @@ from bench.records import Record
 
 def measure(suite: Suite) -> list[Record]:
     """The memory checks run at a tenth of their own scale, which would write 21 GB."""
-    scale, streamed = suite.scale, ("threads", "overhead", "balance", "compressed")
+    scale = suite.scale
+    streamed = ("threads", "overhead", "balance", "compressed")
     for module, *options in (
         ("reading", "--rows", suite.sized(10_000_000, 1000)),
         ("streaming", *streamed, "--scale", scale),

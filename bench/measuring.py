@@ -43,7 +43,8 @@ def own_megabytes() -> float:
 def command(*words: Any, cache: Path | None = None) -> tuple[float, float]:
     """The seconds and peak megabytes of `fastvb WORDS`. `cache` is a folder for compiled code."""
     script = "import sys; from fastvb.cli.main import run; assert run(sys.argv[1:]) == 0"
-    script += f"; print(open('{_STATUS}').read())" * _STATUS.exists()
+    if _STATUS.exists():
+        script += f"; print(open('{_STATUS}').read())"
     environment = os.environ | ({"NUMBA_CACHE_DIR": str(cache)} if cache else {})
     began = time.perf_counter()
     said = subprocess.check_output(

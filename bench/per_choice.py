@@ -11,7 +11,9 @@ from functools import partial
 import fastvb
 from bench.measuring import best
 
-SESSIONS, CHOICES, TRIALS = 1000, 4, 150
+SESSIONS = 1000
+CHOICES = 4
+TRIALS = 150
 
 
 def main() -> None:

@@ -22,7 +22,9 @@ LAYOUTS = {
 OPTIONS = TableOptions(
     session="subject,block", stimulus="stimulus", correct="correct_choice", missing=-1
 )
-TRIALS, BLOCKS, STIMULI = 50, 20, 4
+TRIALS = 50
+BLOCKS = 20
+STIMULI = 4
 
 
 def table(rows: int, layout: str) -> pd.DataFrame:

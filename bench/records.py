@@ -78,8 +78,11 @@ def machine() -> dict[str, Any]:
 
     import fastvb
 
-    features, cpu = binding.get_host_cpu_features(), platform.processor()
-    if (info := Path("/proc/cpuinfo")).exists() and "model name" in (text := info.read_text()):
+    features = binding.get_host_cpu_features()
+    cpu = platform.processor()
+    info = Path("/proc/cpuinfo")
+    text = info.read_text() if info.exists() else ""
+    if "model name" in text:
         cpu = text.partition("model name")[2].splitlines()[0].strip("\t: ")
     installed = {each.name.lower(): each.version for each in metadata.distributions()}
     return {

@@ -31,7 +31,8 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--scale", type=float, help="multiplies the numbers of sessions")
     parser.add_argument("-o", "--output", type=Path, default=Path("benchmark.json"))
     found = parser.parse_args()
-    if unknown := set(found.sections) - set(SECTIONS):
+    unknown = set(found.sections) - set(SECTIONS)
+    if unknown:
         parser.error(f"unknown section: {min(unknown)}")
     if not found.output.parent.is_dir() or found.output.suffix != ".json":
         parser.error("the output must be a .json file in a folder that exists")

@@ -30,7 +30,9 @@ SESSIONS = {"meanfield": 30_000, "structured": 3000}
 
 class Bench:
     def __init__(self, folder: Path, method: str, scale: float) -> None:
-        self.folder, self.method, self.scale = folder, method, scale
+        self.folder = folder
+        self.method = method
+        self.scale = scale
         self.sessions = max(10, int(SESSIONS[method] * scale))
         self.output = folder / "fits.h5"
         self.data = self.simulated("data", sessions=self.sessions, trials=TRIALS)
@@ -47,14 +49,16 @@ class Bench:
         return f"{seconds / self.sessions * 1e6:,.1f} us a session"
 
     def threads(self) -> None:
-        data, settings = fastvb.load_data(self.data), Settings(self.method)
+        data = fastvb.load_data(self.data)
+        settings = Settings(self.method)
         print("engine alone:", self.each(best(lambda: fit_arrays(data, MODEL, settings, 0, 1))))
         times = {n: self.seconds(self.data, threads=n) for n in sorted({1, 2, usable_cores()})}
         for count, seconds in times.items():
             print(f"{count} threads: {self.each(seconds)}, {times[1] / seconds:.2f} times one")
 
     def overhead(self) -> None:
-        one, settings = fastvb.simulate(MODEL, trials=TRIALS), Settings(self.method)
+        one = fastvb.simulate(MODEL, trials=TRIALS)
+        settings = Settings(self.method)
         calls = range(500)
         whole = best(lambda: [fastvb.fit(one.choices, MODEL, method=self.method) for _ in calls])
         engine = best(lambda: [fit_arrays(one, MODEL, settings) for _ in calls])
@@ -116,7 +120,8 @@ class Bench:
                 rows = {name: layout.rows(name, start, stop) for name in fits.contents.fields}
                 return lambda: {name: fits.arrays[name][each] for name, each in rows.items()}
 
-            runner, job = Runner(executor=Inline(), progress=False), Job(layout, ready)
+            runner = Runner(executor=Inline(), progress=False)
+            job = Job(layout, ready)
             rate = self.sessions / best(
                 lambda r=runner, j=job: r.to_file(j, self.output), self.output
             )
@@ -153,7 +158,8 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the session counts")
     parser.add_argument("--folder", type=Path, help="on the disk to measure")
     arguments = parser.parse_args()
-    if unknown := set(arguments.sections) - set(sections):
+    unknown = set(arguments.sections) - set(sections)
+    if unknown:
         parser.error(f"unknown section: {min(unknown)}")
     with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
         bench = Bench(Path(folder), arguments.method, arguments.scale)

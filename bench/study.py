@@ -15,7 +15,8 @@ from bench.measuring import best, peak_megabytes
 
 LENGTHS = 30, 100, 300
 REPLICATES = {"structured": 2000, "meanfield": 20_000}
-MEMORY_REPLICATES, MEMORY_TRIALS = (100_000, 1_000_000), 30
+MEMORY_REPLICATES = (100_000, 1_000_000)
+MEMORY_TRIALS = 30
 
 
 def speed(folder: Path, method: str, replicates: int, threads: int | None) -> None:

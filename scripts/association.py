@@ -25,13 +25,15 @@ OPTIONS = TableOptions(
 
 def movement(fits: fastvb.Fits) -> np.ndarray:
     """For each sequence, the widest range of any choice's fitted probability."""
-    curves, starts = fits.probability.mean, fits.offsets[:-1]
+    curves = fits.probability.mean
+    starts = fits.offsets[:-1]
     return (np.maximum.reduceat(curves, starts) - np.minimum.reduceat(curves, starts)).max(axis=1)
 
 
 def counts(source: Path | fastvb.Dataset, method: str, threads: int | None) -> dict[str, object]:
     fits = fastvb.fit(source, method=method, threads=threads)
-    moved, made = movement(fits), np.split(fits.choices, fits.offsets[1:-1])
+    moved = movement(fits)
+    made = np.split(fits.choices, fits.offsets[1:-1])
     varied = np.array([len(set(each[each >= 0])) > 1 for each in made])
     return {
         "method": method,

@@ -38,7 +38,9 @@ class Checks:
     """Each section yields the rows of its table."""
 
     def __init__(self, scale: float, seed: int, threads: int | None) -> None:
-        self.scale, self.seed, self.threads = scale, seed, threads
+        self.scale = scale
+        self.seed = seed
+        self.threads = threads
 
     def study(self, replicates: int, *without: str, **changes: Any) -> dict[str, Any]:
         self.seed += 1  # cases must not share a seed, or they would share their luck
@@ -53,11 +55,14 @@ class Checks:
     def example(self) -> Iterator[dict[str, Any]]:
         """Pooled intervals cover 93 to 97%, contrasts exclude zero 3 to 7%, and errors fall."""
         for design in ("between", "within"):
-            rows = self.recovered(study := self.study(1000, conditions=design))
-            errors, place = rows["rmse"].unstack("method"), {"design": design}
+            study = self.study(1000, conditions=design)
+            rows = self.recovered(study)
+            errors = rows["rmse"].unstack("method")
+            place = {"design": design}
             place["cohorts"] = study["replicates"]
             for name, found in rows.loc["pooled"].iterrows():
-                own, contrast = errors.loc[name].dropna(), name.startswith(CONTRAST)
+                own = errors.loc[name].dropna()
+                contrast = name.startswith(CONTRAST)
                 text = ", ".join(
                     f"{own[how]:.3f}" for how in ("separate", "shared", "pooled") if how in own
                 )
@@ -134,7 +139,8 @@ def main() -> int:
     parser.add_argument("--threads", type=int)
     arguments = parser.parse_args()
     chosen = arguments.sections or sections
-    if unknown := set(chosen) - set(sections):
+    unknown = set(chosen) - set(sections)
+    if unknown:
         parser.error(f"unknown section: {min(unknown)}")
     seeds = {name: 1000 * arguments.seed + 100 * sections.index(name) for name in chosen}
     checks = {name: Checks(arguments.scale, seeds[name], arguments.threads) for name in chosen}

@@ -32,8 +32,10 @@ MODELS = {
 def read() -> fastvb.Dataset:
     file = loadmat(data_file("macaque_binary_rt.mat"))
     valid = ~np.isnan(file["Yb"].ravel())
-    outcomes, times = file["Yb"].ravel()[valid].astype(np.int8), file["Yn"].ravel()[valid]
-    offsets, correct = np.array([0, len(times)]), np.ones(1, np.int8)
+    outcomes = file["Yb"].ravel()[valid].astype(np.int8)
+    times = file["Yn"].ravel()[valid]
+    offsets = np.array([0, len(times)])
+    correct = np.ones(1, np.int8)
     return fastvb.Dataset(
         outcomes, offsets, ("error", "correct"), correct, trial_labels={"time": times}
     )
@@ -50,7 +52,8 @@ def curve_row(name: str, fits: fastvb.Fits) -> dict[str, object]:
 
 
 def draw(data: fastvb.Dataset, fitted: dict[str, fastvb.Fits], path: Path) -> None:
-    figure, trials = Figure((7, 6), layout="constrained"), np.arange(len(data.choices)) + 1
+    figure = Figure((7, 6), layout="constrained")
+    trials = np.arange(len(data.choices)) + 1
     top, bottom = figure.subplots(2, sharex=True, height_ratios=[2, 1])
     for name, fits in fitted.items():
         top.plot(trials, fits.probability.mean[:, 1], label=name)
@@ -69,7 +72,8 @@ def draw(data: fastvb.Dataset, fitted: dict[str, fastvb.Fits], path: Path) -> No
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("-o", "--output", type=Path, help="draw the curves here")
-    arguments, data = parser.parse_args(), read()
+    arguments = parser.parse_args()
+    data = read()
     fitted = {name: fastvb.fit(data, model, progress=False) for name, model in MODELS.items()}
     rows = [curve_row(name, fits) for name, fits in fitted.items()]
     print(f"{CREDIT}\n")

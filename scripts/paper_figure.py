@@ -24,7 +24,8 @@ STRATEGIES = {
 
 
 def simulated_session(seed: int) -> pd.DataFrame:
-    random, names = np.random.default_rng(seed), list(STRATEGIES)
+    random = np.random.default_rng(seed)
+    names = list(STRATEGIES)
     session = pd.DataFrame({"stimulus": [*names, *random.permutation(names * (TRIALS - 1))]})
     for name, moments in STRATEGIES.items():
         times = np.linspace(0, len(moments) - 1, TRIALS)

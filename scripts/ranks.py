@@ -25,7 +25,8 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--threads", type=int)
     parser.add_argument("-o", "--output", type=Path, help="keep each design's report here")
-    arguments, as_expected = parser.parse_args(), True
+    arguments = parser.parse_args()
+    as_expected = True
     for name, design in DESIGNS.items():
         study = {
             "seed": arguments.seed,

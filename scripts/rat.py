@@ -26,7 +26,9 @@ from scripts.outside_data import data_file
 
 CREDIT = "Data of Roy et al. (2021)."
 WEIGHTS = "bias", "tone_a", "tone_b"
-HELD_OUT, SPEED_UP, LEAST_CORRELATION = 0.1, 20, 0.95
+HELD_OUT = 0.1
+SPEED_UP = 20
+LEAST_CORRELATION = 0.95
 MODEL = Model(
     choices=2,
     reference=0,
@@ -92,7 +94,8 @@ def held_out_row(table: pd.DataFrame, seed: int) -> dict[str, Any]:
         np.log(np.where(table["choice"] == "right", right, 1 - right))[hidden]
         for right in (fit(table, hidden).right for fit in (by_fastvb, by_psytrack))
     )
-    gain, error = np.sum(ours - theirs), np.std(ours - theirs) * np.sqrt(len(ours))
+    gain = np.sum(ours - theirs)
+    error = np.std(ours - theirs) * np.sqrt(len(ours))
     return {
         "held-out trials": len(ours),
         "log-likelihood": f"{ours.sum():.2f}",
@@ -102,9 +105,11 @@ def held_out_row(table: pd.DataFrame, seed: int) -> dict[str, Any]:
 
 
 def draw(ours: Answer, theirs: Answer, path: Path) -> None:
-    figure, trials = Figure((9, 6), layout="constrained"), np.arange(len(ours.mean)) + 1
+    figure = Figure((9, 6), layout="constrained")
+    trials = np.arange(len(ours.mean)) + 1
     for i, axes in enumerate(figure.subplots(len(WEIGHTS), sharex=True)):
-        mean, reach = ours.mean[:, i], 1.96 * ours.sd[:, i]
+        mean = ours.mean[:, i]
+        reach = 1.96 * ours.sd[:, i]
         axes.fill_between(trials, mean - reach, mean + reach, alpha=0.25, linewidth=0)
         axes.plot(trials, mean, label="fastvb, ± 1.96 sd")
         axes.plot(trials, theirs.mean[:, i], "k", linewidth=0.7, label="PsyTrack")
@@ -124,9 +129,11 @@ def main() -> int:
     table = pd.read_csv(data_file("rat_20000_trials.csv"))
     whole = np.zeros(len(table), bool)
     with pinned(1):
-        ours, seconds = by_fastvb(table, whole), best(lambda: by_fastvb(table, whole))
+        ours = by_fastvb(table, whole)
+        seconds = best(lambda: by_fastvb(table, whole))
         began = time.perf_counter()
-        theirs, peer = by_psytrack(table, whole), time.perf_counter() - began
+        theirs = by_psytrack(table, whole)
+        peer = time.perf_counter() - began
     ratio = judged(f"{peer / seconds:.0f} (≥ {SPEED_UP})", peer / seconds >= SPEED_UP)
     tables = [
         path_rows(ours, theirs),

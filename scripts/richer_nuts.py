@@ -23,7 +23,8 @@ from scripts.calibration import judged, print_table
 from scripts.richer_cases import Case, chosen_cases, parser_for
 from tests.support import accuracy
 
-CHAINS, MOST_R_HAT = 4, 1.05
+CHAINS = 4
+MOST_R_HAT = 1.05
 SPEED_UP = {"scalar": 50, "vector": 20}
 # One parameter's error is noisier than a whole session's, so they are judged by their mean.
 LIMITS = {
@@ -89,8 +90,9 @@ def agreement(fits: fastvb.Fits, sessions: list[dict[str, Any]]) -> dict[str, st
         name: [one[name] for one in each] or [np.nan] for name in LIMITS if name != "worst session"
     }
     found["worst session"] = [np.max(found["probability"])]
+    means = {name: np.mean(found[name]) for name in LIMITS}
     return {"converged": f"{len(each)} of {len(sessions)}"} | {
-        f"{name} (≤ {limit:.2f})": judged(f"{(x := np.mean(found[name])):.3f}", x <= limit)
+        f"{name} (≤ {limit:.2f})": judged(f"{means[name]:.3f}", means[name] <= limit)
         for name, limit in LIMITS.items()
     }
 
@@ -99,7 +101,8 @@ def rows(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
     for name, case, seed in chosen_cases(arguments):
         data = case.simulate(arguments.sessions, seed, 1)
         fit = partial(fastvb.fit, data, case.model, seed=seed, threads=1, progress=False)
-        fits, ours = fit(), best(fit) / len(data)
+        fits = fit()
+        ours = best(fit) / len(data)
         theirs, draws = run_nuts(case, data, 1 if arguments.timing else CHAINS)
         target = SPEED_UP["scalar" if case.model.states == "scalar" else "vector"]
         yield {

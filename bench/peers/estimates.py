@@ -16,7 +16,8 @@ SCORES = stats.norm.ppf((np.arange(400) + 0.5) / 400)[:, None]
 
 def median_seconds(fit: Callable[[Any], Any], inputs: Iterable[Any]) -> tuple[float, list[Any]]:
     """The median time of a call, which spares the peer its slowest sessions; and the answers."""
-    times, answers = [], []
+    times = []
+    answers = []
     for each in inputs:
         began = time.perf_counter()
         answers.append(fit(each))

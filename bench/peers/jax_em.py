@@ -20,7 +20,9 @@ from bench.peers.estimates import (
     probabilities,
 )
 
-SHAPE, RATE, BATCH = 3.0, 0.2, 400
+SHAPE = 3.0
+RATE = 0.2
+BATCH = 400
 NODES, WEIGHTS = (each.tolist() for each in np.polynomial.hermite_e.hermegauss(5))
 
 
@@ -45,7 +47,8 @@ def filter_step(pairs: list[Pair], noise: Array, belief: Belief, choice: Array) 
     own = average = square = 0.0
     for index, (pair, p) in enumerate(zip(pairs, shares(pairs, belief.mean), strict=True)):
         own += jnp.where(choice == index, pair.slope, 0)
-        average, square = average + pair.slope * p, square + pair.slope**2 * p
+        average = average + pair.slope * p
+        square = square + pair.slope**2 * p
     ahead = belief.variance + noise
     variance = ahead / (1 + ahead * jnp.maximum(square - average**2, 0))
     return Belief(belief.mean + variance * (own - average), variance)
@@ -53,11 +56,14 @@ def filter_step(pairs: list[Pair], noise: Array, belief: Belief, choice: Array) 
 
 def add_trial(pairs: list[Pair], belief: Belief, choice: Array, totals: list[Any]) -> list[Any]:
     """Add a trial to each pair's gradient (2 terms) and information (3), by quadrature."""
-    totals, sd = list(totals), jnp.sqrt(belief.variance)
+    totals = list(totals)
+    sd = jnp.sqrt(belief.variance)
     for node, weight in zip(NODES, WEIGHTS, strict=True):
-        x, share = belief.mean + sd * node, weight / sum(WEIGHTS)
+        x = belief.mean + sd * node
+        share = weight / sum(WEIGHTS)
         for index, p in enumerate(shares(pairs, x)):
-            miss, bend = share * ((choice == index) - p), share * p * (1 - p)
+            miss = share * ((choice == index) - p)
+            bend = share * p * (1 - p)
             terms = miss * x, miss, bend * x * x, bend * x, bend
             totals[index] = jax.tree.map(jnp.add, totals[index], terms)
     return totals
@@ -65,9 +71,13 @@ def add_trial(pairs: list[Pair], belief: Belief, choice: Array, totals: list[Any
 
 def newton_step(pair: Pair, totals: tuple[Array, ...]) -> Pair:
     """Under the prior N((1, 0), I), moving by at most 1."""
-    for_slope, for_intercept = totals[0] + 1 - pair.slope, totals[1] - pair.intercept
-    a, b, c = totals[2] + 1, totals[3], totals[4] + 1
-    tilt, lift = c * for_slope - b * for_intercept, a * for_intercept - b * for_slope
+    for_slope = totals[0] + 1 - pair.slope
+    for_intercept = totals[1] - pair.intercept
+    a = totals[2] + 1
+    b = totals[3]
+    c = totals[4] + 1
+    tilt = c * for_slope - b * for_intercept
+    lift = a * for_intercept - b * for_slope
     divisor = jnp.maximum(a * c - b * b, jnp.maximum(abs(tilt), abs(lift)))
     return Pair(pair.slope + tilt / divisor, pair.intercept + lift / divisor)
 
@@ -79,8 +89,10 @@ def iterate(choices: Array, pairs: list[Pair], noise: Array) -> tuple[list[Pair]
         return filter_step(pairs, noise, belief, choice), belief
 
     def back(carried: Any, trial: Any) -> tuple[Any, Belief]:
-        (later, residuals, totals), (earlier, choice) = carried, trial
-        gain, gap = earlier.variance / (earlier.variance + noise), later.mean - earlier.mean
+        later, residuals, totals = carried
+        earlier, choice = trial
+        gain = earlier.variance / (earlier.variance + noise)
+        gap = later.mean - earlier.mean
         residuals += gain * noise + (1 - gain) ** 2 * (gap * gap + later.variance)
         smoothed = Belief(earlier.mean + gain * gap, gain * (noise + gain * later.variance))
         return (smoothed, residuals, add_trial(pairs, later, choice, totals)), later

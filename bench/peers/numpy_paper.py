@@ -6,7 +6,9 @@ from bench.peers.estimates import Estimates, from_draws, gamma_draws, median_sec
 from tests.oracles.meanfield import MeanField
 from tests.support.accuracy import walk
 
-DRAWS, SUMMARY_DRAWS, TOLERANCE = 32, 512, 1e-3
+DRAWS = 32
+SUMMARY_DRAWS = 512
+TOLERANCE = 1e-3
 
 
 def run(choices: np.ndarray, count: int, scored: int, sweeps: int) -> tuple[float, Estimates]:

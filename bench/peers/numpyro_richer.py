@@ -61,7 +61,8 @@ def _by_choice(model: Model, name: str, prior: Any) -> jax.Array:
 
 
 def _coupled_path(model: Model, start: jax.Array, shocks: jax.Array, push: Any) -> jax.Array:
-    size, coupling = len(start), model.coupling
+    size = len(start)
+    coupling = model.coupling
     prior = _either(np.eye(size, dtype=bool), coupling.own, coupling.between)
     retention = _normal("retention_matrix", prior, size, size)
     below = np.tril_indices(size, -1)
@@ -87,7 +88,8 @@ def _log_gamma_tail(shape: jax.Array, x: jax.Array) -> jax.Array:
 
 
 def _signal_likelihood(signal: Signal, state: jax.Array, data: Inputs) -> jax.Array:
-    name, value = signal.name, data[signal.name]
+    name = signal.name
+    value = data[signal.name]
     level = _normal(f"{name}_slope", signal.slope) * state
     level += _normal(f"{name}_intercept", signal.intercept)
     if signal.kind == "poisson":
@@ -96,7 +98,8 @@ def _signal_likelihood(signal: Signal, state: jax.Array, data: Inputs) -> jax.Ar
     gap = jnp.log(value) - level
     if signal.kind == "lognormal":
         z = gap * jnp.exp(-log_spread)
-        density, tail = -0.5 * z * z - log_spread, special.log_ndtr(-z)
+        density = -0.5 * z * z - log_spread
+        tail = special.log_ndtr(-z)
     else:
         shape = jnp.exp(-2 * log_spread)
         density = shape * (gap - 2 * log_spread - jnp.exp(gap)) - special.gammaln(shape)
@@ -105,20 +108,25 @@ def _signal_likelihood(signal: Signal, state: jax.Array, data: Inputs) -> jax.Ar
 
 
 def richer(model: Model, data: Inputs) -> None:
-    made, trials = data["made"], data["made"].shape[1]
+    made = data["made"]
+    trials = data["made"].shape[1]
     size = 1 if model.states == "scalar" else model.choices - (model.reference is not None)
     size = len(model.stimuli.labels) if model.stimuli else size
     stride = 1.0
     if model.days:
         stride = jnp.exp(_normal("day_log_ratio", model.days.log_ratio) * data["new_day"])
 
-    logits, push, weights = _by_choice(model, "intercept", model.intercept), 0.0, []
+    logits = _by_choice(model, "intercept", model.intercept)
+    push = 0.0
+    weights = []
     for each in model.covariates:
-        name, value = each.name, data[each.name]
+        name = each.name
+        value = data[each.name]
         if each.on == "state":
             push += _normal(f"push_{name}", each.weight) * jnp.atleast_2d(value).sum(axis=0)
         elif each.drifts:
-            rows, step = size if value.ndim == 1 else 1, _normal(f"log_step_{name}", each.log_step)
+            rows = size if value.ndim == 1 else 1
+            step = _normal(f"log_step_{name}", each.log_step)
             walk = jnp.cumsum(_shocks(name, rows, trials) * stride, axis=1) * jnp.exp(step)
             weights.append(_normal(f"first_{name}", each.weight, rows, 1) + walk)
             logits += value * (_on_choices(model, weights[-1]) if value.ndim == 1 else weights[-1])
@@ -139,7 +147,8 @@ def richer(model: Model, data: Inputs) -> None:
         logits += data["is_correct"] * jnp.sum(data["shown"] * state, axis=0)
     elif model.states == "per_choice":
         logits += _on_choices(model, state)
-        state = state - state.mean(axis=0) * (model.reference is None)
+        if model.reference is None:
+            state = state - state.mean(axis=0)
     else:
         prior = _either(data["is_correct"][:, 0], model.correct_slope, model.slope)
         logits += _by_choice(model, "slope", prior) * state

@@ -16,7 +16,9 @@ from numpyro.optim import Adam
 from bench.peers.estimates import Estimates
 from bench.peers.numpyro_model import indicators, timed_draws, walk
 
-FIRST_RATE, LAST_RATE, DRAWS = 0.06, 0.002, 400
+FIRST_RATE = 0.06
+LAST_RATE = 0.002
+DRAWS = 400
 
 
 def run(choices: np.ndarray, count: int, scored: int, steps: int) -> tuple[float, Estimates]:
