@@ -7,13 +7,12 @@ import fastvb
 from bench.contest import SEED
 from bench.measuring import best
 from bench.records import Record
-from fastvb.inference.options import pack_options
-from fastvb.inference.structured import draw_blocks
-from fastvb.kernels.choices import odds_against
-from fastvb.kernels.lanes import WIDTH, as_lanes, spread, total
-from fastvb.kernels.structured.pool import QUARTERS
-from fastvb.kernels.structured.quadrature import FEWEST
-from fastvb.kernels.structured.report import PATHS_PER_SET
+from fastvb.inference.sampling import draw_blocks
+from fastvb.kernels.observations.choices import odds_against
+from fastvb.kernels.observations.nodes import FEWEST
+from fastvb.kernels.samplers.particles import PARTS
+from fastvb.kernels.simd.lanes import WIDTH, as_lanes, spread, total
+from fastvb.kernels.structured.summaries import PATHS_PER_SET
 from tests.support.accuracy import walk
 
 TRIALS, PARAMETERS, STATES, ROUNDS = 200, 10, 64 * WIDTH, 20_000
@@ -35,7 +34,7 @@ def softmax_limit(sessions: int) -> list[Record]:
     each = best(lambda: _softmaxes(theta, states)) / (ROUNDS * STATES)
     data = fastvb.simulate(walk(), sessions=sessions, trials=TRIALS, seed=SEED, progress=False)
     fits = fastvb.fit(data, walk(), progress=False)
-    sets = draw_blocks(PARAMETERS, pack_options(fits.settings, 3)) // QUARTERS * WIDTH
+    sets = draw_blocks(3, fits.settings.effort) // PARTS * WIDTH
     runs = fits.diagnostics.iterations.mean() + sets
     # A filter weighs every node of its rule. A path is weighed once to splice and once to report.
     needed = TRIALS * (runs * (2 * FEWEST + 1) + 2 * sets * PATHS_PER_SET)

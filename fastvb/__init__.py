@@ -6,7 +6,7 @@ from fastvb.data import Dataset
 from fastvb.errors import DataError, FastvbError, ModelError, OutputError
 from fastvb.io.data_file import load_data, save_data
 from fastvb.model.extensions import Coupling, Covariate, Days, Signal, Stimuli
-from fastvb.model.priors import Gamma, Normal
+from fastvb.model.priors import Beta, Gamma, Normal
 from fastvb.model.specification import Model
 from fastvb.reports.dataset_panels import (
     plot_average,
@@ -26,6 +26,7 @@ from fastvb.studies.regeneration import regenerate
 from fastvb.version import __version__
 
 __all__ = [
+    "Beta",
     "Coupling",
     "Covariate",
     "DataError",

@@ -7,7 +7,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastvb.model.specification import Model
+from fastvb.model.parameters import derived_of, parameters_of
+from fastvb.model.specification import Model, is_vector
 from fastvb.model.structure import structure_of
 from fastvb.settings import Settings
 
@@ -33,8 +34,6 @@ class Field(NamedTuple):
 STATISTICS = ("mean", "sd", "lower", "upper")
 # What a population describes. The intercept is the correct choice's.
 POOLED = ("log_precision", "retention", "drift", "intercept")
-# Computed from the parameters, and shaped like one of them.
-_DERIVED = {"logit_step": "slope", "noise_correlation": "noise_matrix"}
 
 
 def quantities_of(model: Model) -> dict[str, Field]:
@@ -42,18 +41,16 @@ def quantities_of(model: Model) -> dict[str, Field]:
 
     `logit_step` is (slope - mean slope) / sqrt(precision), the combination that the data identify.
     """
-    built = structure_of(model)
     fields = {
-        name: Field("sequence", axes, states=len(built.rows[name]) if "to" in axes else 0)
-        for name, axes in built.axes.items()
+        name: Field("sequence", each.axes, states=each.shape[0] if "to" in each.axes else 0)
+        for name, each in parameters_of(model).items()
     }
-    return fields | {name: fields[basis] for name, basis in _DERIVED.items() if basis in fields}
+    return fields | {name: fields[each.reads[0]] for name, each in derived_of(model).items()}
 
 
 def state_labels(model: Model, choice_labels: Sequence[str]) -> tuple[str, ...]:
     """What each of a vector's states is called; nothing for a single state."""
-    built = structure_of(model)
-    names = built.states if built.loadings else ()
+    names = [state.name for state in structure_of(model).states] if is_vector(model) else []
     return tuple(
         re.sub(r"(^| on )choice (\d+)$", lambda m: f"{m[1]}choice {choice_labels[int(m[2])]}", name)
         for name in names
@@ -68,10 +65,9 @@ def axis_labels(model: Model, choice_labels: Sequence[str]) -> dict[str, tuple[s
 
 
 def _state_field(model: Model, dtype: type, *axes: str) -> Field:
-    built = structure_of(model)
-    if not built.loadings:
+    if not is_vector(model):
         return Field("trial", axes, dtype)
-    return Field("trial", (*axes, "component"), dtype, len(built.states))
+    return Field("trial", (*axes, "component"), dtype, len(structure_of(model).states))
 
 
 def truth_fields(model: Model) -> dict[str, Field]:
@@ -106,7 +102,7 @@ def result_fields(settings: Settings, correct_known: bool, model: Model) -> dict
     for name, field in quantities_of(model).items():
         # `shift` is the posterior mean's distance from the prior's, in prior sd, and
         # `contraction` the share of the prior variance that the data removed.
-        moved = ("shift", "contraction") if name not in _DERIVED else ()
+        moved = ("shift", "contraction") if name in parameters_of(model) else ()
         fields |= {f"{name}/{each}": field for each in STATISTICS + moved}
     # Probabilities stay float64: interval ends within 1e-7 of 1 are common in long runs.
     path, by_choice = _state_field(model, np.float32), Field("trial", ("choice",))

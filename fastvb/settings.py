@@ -9,6 +9,7 @@ from fastvb.methods import DEFAULT_METHOD, METHODS, Method
 
 # The settings that only one method reads.
 METHOD_OF = {method.own_setting: method.name for method in METHODS.values()}
+CERTAINTY = 0.95  # of being above chance, for the learning trial
 MAX_SEED = 2**63 - 1
 MAX_DRAWS = 100_000
 MAX_EFFORT = 100.0

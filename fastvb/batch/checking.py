@@ -4,7 +4,7 @@ import numpy as np
 
 from fastvb.inference.limits import check_memory, check_method
 from fastvb.io.source import Source
-from fastvb.model.columns import check_correct, gather_columns
+from fastvb.model.columns import check_correct, read_columns_of
 from fastvb.model.specification import Model
 from fastvb.results.selection import runs
 from fastvb.settings import Settings
@@ -18,5 +18,5 @@ def checked_source(source: Source, model: Model, settings: Settings) -> Source:
     check_correct(model, "correct" in source.columns)
     if source.modelled:
         for run in runs(np.arange(len(source)), source.offsets):
-            gather_columns(source.piece(run.start, run.stop), model, run.start)
+            read_columns_of(source.piece(run.start, run.stop), model, run.start)
     return source

@@ -11,6 +11,7 @@ from fastvb.batch.running import Job, Runner
 from fastvb.cohorts.models import check_covered, with_cohort_defaults
 from fastvb.errors import one_of
 from fastvb.fields import Arrays, result_fields
+from fastvb.inference.fitting import fit_arrays
 from fastvb.io.checks import numbered
 from fastvb.io.fits_file import KIND, fits_layout
 from fastvb.io.inputs import input_paths, open_input
@@ -100,12 +101,6 @@ def fit(
 def _fit_source(
     source: Source, model: Model, settings: Settings, output: PathLike | None, runner: Runner
 ) -> Fits:
-    from fastvb.inference.fitting import fit_arrays  # numba is slow to import
-    from fastvb.inference.smith_brown import check_model
-
-    if not settings.fitter.has_priors:
-        check_model(model, settings)
-
     def task(start: int, stop: int) -> Callable[[], Arrays]:
         return partial(fit_arrays, source.piece(start, stop), model, settings, start, runner.cores)
 

@@ -1,5 +1,6 @@
 """The job of a fit with shared parameters: the groups are drawn first, and kept in memory."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -13,20 +14,17 @@ from fastvb.cohorts.pooling import pool
 from fastvb.cohorts.sharing import Batch, Cohort, Piece
 from fastvb.errors import DataError
 from fastvb.fields import Arrays, Field, result_fields
-from fastvb.inference.packing import pack_priors
+from fastvb.inference.groups import thetas_shape
+from fastvb.inference.sampling import Sample
 from fastvb.io.fits_file import fits_layout
 from fastvb.io.layout import Layout
 from fastvb.io.source import Source
-from fastvb.kernels.lanes import WIDTH
-from fastvb.kernels.layout import ITERATIONS
-from fastvb.kernels.structured.pool import Sample
 from fastvb.model.priors import mean_and_sd
 from fastvb.model.specification import Model
 from fastvb.settings import Settings
 from fastvb.status import Status
 
 MAX_DRAW_BYTES = 4 * 10**9
-_SCORES = [f"score {row}" for row in range(ITERATIONS + 1)]
 
 
 def shared_job(
@@ -34,7 +32,9 @@ def shared_job(
 ) -> tuple[Job, list[dict[str, Any]]]:
     """The job that finishes each sequence, and the populations' records if there are any."""
     cohort = Cohort.of(source.labelled(), model, settings)
-    if (size := 4 * cohort.draw_size(settings) * len(cohort.groups)) > MAX_DRAW_BYTES:
+    if (
+        size := 4 * math.prod(thetas_shape(cohort.kernel_model, settings)) * len(cohort.groups)
+    ) > MAX_DRAW_BYTES:
         raise DataError(
             f"The draws of {len(cohort.groups):,} groups take {size / 1e9:,.0f} GB, and at most "
             f"{MAX_DRAW_BYTES / 1e9:.0f} are held. Share more widely, or fit the data in parts."
@@ -69,18 +69,17 @@ def _draw_groups(cohort: Cohort, settings: Settings, runner: Runner) -> Sample:
 
     trials: Indices = cohort.groups.total(cohort.data.lengths).astype(np.int64)
     source = Source(np.append(0, np.cumsum(trials)), cohort.data.choice_labels, {})
-    fields = {"thetas": Field("sequence", ("draw",), np.float32)}
-    fields |= dict.fromkeys(_SCORES, Field("sequence"))
-    job = Job(Layout("groups", source, fields, draws=cohort.draw_size(settings)), task)
-    arrays = replace(runner, unit="groups").to_memory(job)
-    width = pack_priors(cohort.kernel_model).table.shape[1] * WIDTH
-    thetas = arrays["thetas"].reshape(len(trials), -1, width)
-    return Sample(thetas, np.array([arrays[name] for name in _SCORES]))
+    shape = thetas_shape(cohort.kernel_model, settings)
+    fields = dict.fromkeys(Sample._fields, Field("sequence"))
+    fields["thetas"] = Field("sequence", ("draw",), np.float32)
+    job = Job(Layout("groups", source, fields, draws=math.prod(shape)), task)
+    sample = Sample(**replace(runner, unit="groups").to_memory(job))
+    return sample._replace(thetas=sample.thetas.reshape(-1, *shape))
 
 
 def _draw(batch: Batch, settings: Settings) -> Arrays:
-    thetas, scores = batch.draw(settings)
-    return {"thetas": thetas.reshape(len(thetas), -1), **dict(zip(_SCORES, scores, strict=True))}
+    sample = batch.draw(settings)
+    return sample._replace(thetas=sample.thetas.reshape(len(sample.thetas), -1))._asdict()
 
 
 def _finish(piece: Piece, settings: Settings, first: int, group: Indices, unsettled: Any) -> Arrays:

@@ -1,69 +1,87 @@
-"""The pooled parameters in standard units, and back to the kernels' vectors and priors."""
+"""The pooled parameters in standard units, and back to parameter sets and priors."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import digamma, zeta
 
 from fastvb.cohorts.gaussians import Floats, Gaussians
 from fastvb.cohorts.recoding import RIGHT
 from fastvb.fields import POOLED
-from fastvb.kernels import layout
-from fastvb.kernels.layout import PRECISION, PRIOR_MEAN, PRIOR_SD, PRIOR_SHAPE
+from fastvb.inference.packing import entries_of, thetas_with
+from fastvb.model.parameters import Entry, parameters_of
+from fastvb.model.priors import Gamma, mean_and_sd
+from fastvb.model.specification import Model
 
-ROWS = [PRECISION, layout.RETENTION, layout.DRIFT, layout.SLOPES + 2 * RIGHT + 1]  # as in POOLED
+# The two-choice model's entry for each of POOLED.
+ENTRIES = dict(
+    zip(
+        POOLED,
+        [Entry("precision"), Entry("retention"), Entry("drift"), Entry("intercept", (RIGHT,))],
+        strict=True,
+    )
+)
 _LOG_PRECISION_LIMIT = 30.0
+
+
+def pooled_moments(model: Model) -> dict[str, tuple[float, float]]:
+    """The mean and sd of each of POOLED, under a two-choice model's prior."""
+    table = parameters_of(model)
+    moments = {name: mean_and_sd(table[e.name].priors[e.place]) for name, e in ENTRIES.items()}
+    prior = model.precision
+    if isinstance(prior, Gamma):
+        log_moments = digamma(prior.shape) - np.log(prior.rate), np.sqrt(zeta(2, prior.shape))
+    else:
+        log_moments = np.log(prior), 0.0
+    return moments | {"log_precision": log_moments}
 
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
     """The learned ones among POOLED. Under the model's prior each is `centre` ± `scale`."""
 
-    table: Floats  # the two-choice model's prior
+    model: Model  # with two choices
     names: tuple[str, ...]
-    rows: list[int]
     centre: Floats
     scale: Floats
 
     @classmethod
-    def of(cls, priors: layout.Priors) -> "Coordinates":
-        table = priors.table[0].copy()
-        table[layout.SLOPES + 2 * RIGHT, :2] = priors.correct_slope
-        learned = {n: row for n, row in zip(POOLED, ROWS, strict=True) if table[row, PRIOR_SD]}
-        rows = list(learned.values())
-        centre, scale = table[rows, PRIOR_MEAN], table[rows, PRIOR_SD]
-        if PRECISION in rows:
-            shape = table[PRECISION, PRIOR_SHAPE]
-            centre[0] += digamma(shape) - np.log(shape)
-            scale[0] = np.sqrt(zeta(2, shape))
-        return cls(table, tuple(learned), rows, centre, scale)
+    def of(cls, model: Model) -> "Coordinates":
+        learned = {name: each for name, each in pooled_moments(model).items() if each[1]}
+        centre, scale = np.reshape(list(learned.values()), (-1, 2)).T
+        return cls(model, tuple(learned), centre, scale)
 
-    def standard(self, vectors: Floats) -> Floats:
-        """From parameter vectors (groups, parameters, points) to (groups, D, points)."""
-        values = vectors[:, self.rows]
-        if PRECISION in self.rows:
+    @property
+    def entries(self) -> list[Entry]:
+        return [ENTRIES[name] for name in self.names]
+
+    def standard(self, thetas: NDArray[np.float32]) -> Floats:
+        """From a sample's parameter sets to points (groups, D, draws)."""
+        values = entries_of(thetas, self.model, self.entries)
+        if "log_precision" in self.names:
             values[:, 0] = np.log(values[:, 0])
         return (values - self.centre[:, None]) / self.scale[:, None]
 
-    def vectors(self, points: Floats) -> Floats:
+    def thetas(self, points: Floats) -> NDArray[np.float32]:
         """The inverse of `standard`."""
-        vectors = np.empty((len(points), len(self.table), points.shape[2]))
-        vectors[:] = self.table[:, [PRIOR_MEAN]]
-        vectors[:, self.rows] = self.centre[:, None] + self.scale[:, None] * points
-        limit = _LOG_PRECISION_LIMIT
-        vectors[:, PRECISION] = np.exp(vectors[:, PRECISION].clip(-limit, limit))
-        return vectors
+        values = self.centre[:, None] + self.scale[:, None] * points
+        if "log_precision" in self.names:
+            values[:, 0] = np.exp(values[:, 0].clip(-_LOG_PRECISION_LIMIT, _LOG_PRECISION_LIMIT))
+        return thetas_with(values, self.model, self.entries, RIGHT)
 
-    def tables(self, priors: Gaussians) -> Floats:
-        """Prior tables with the same marginal moments."""
-        mean = self.centre + self.scale * priors.mean
-        sd = self.scale * np.sqrt(priors.covariance.diagonal(0, 1, 2))
-        tables = np.repeat(self.table[None], len(mean), axis=0)
-        tables[:, self.rows, PRIOR_MEAN], tables[:, self.rows, PRIOR_SD] = mean, sd
-        if PRECISION in self.rows:
-            gamma = matched_gamma(mean[:, 0], sd[:, 0])
-            tables[:, PRECISION, PRIOR_MEAN], tables[:, PRECISION, PRIOR_SHAPE] = gamma
-        return tables
+    def moments(self, priors: Gaussians) -> dict[str, Floats]:
+        """Each pooled parameter's mean and sd under these priors: (2, priors, *shape)."""
+        means = self.centre + self.scale * priors.mean
+        sds = self.scale * np.sqrt(priors.covariance.diagonal(0, 1, 2))
+        found = {}
+        for entry, mean, sd in zip(self.entries, means.T, sds.T, strict=True):
+            if entry.name == "precision":
+                log_mean, shape = matched_gamma(mean, sd)
+                mean, sd = np.exp(log_mean), np.exp(log_mean) / np.sqrt(shape)
+            found[entry.name] = parameters_of(self.model)[entry.name].moments(None, len(mean))
+            entry.of(found[entry.name])[:] = mean, sd
+        return found
 
 
 def matched_gamma(mean: Floats, sd: Floats) -> tuple[Floats, Floats]:

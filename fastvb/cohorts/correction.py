@@ -6,9 +6,10 @@ That mean is taken over one bank of points a subject, and is exact wherever the 
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import chdtr
 
 from fastvb.cohorts.gaussians import (
@@ -22,7 +23,6 @@ from fastvb.cohorts.gaussians import (
     weights_of,
 )
 from fastvb.cohorts.population import evaluate, mean_given
-from fastvb.kernels.lanes import Array
 
 _REACH = 1.2  # of the proposal for the means, over their posterior under the sites
 # In the same units. The banks thin out there, and their noise, which adds up over the subjects,
@@ -54,7 +54,7 @@ class Population(NamedTuple):
     log_evidence: float
     effective_draws: float
     sound: bool
-    residuals: Array  # (subjects, H): the log of each one's likelihood over its site's
+    residuals: NDArray[Any]  # (subjects, H): the log of each one's likelihood over its site's
 
     def predictive(self) -> Gaussians:
         """Of one new subject's parameters."""
@@ -96,7 +96,7 @@ def corrected(
     return Population(mean, sd, weight, evidence, effective_size(weight), sound, residuals)
 
 
-def change_of(weight: Floats, residuals: Array) -> float:
+def change_of(weight: Floats, residuals: Floats) -> float:
     """The sd of the log correction."""
     logs = residuals.sum(axis=0, dtype=float)
     return math.sqrt(weight @ (logs - weight @ logs) ** 2)

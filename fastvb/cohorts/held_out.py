@@ -8,10 +8,8 @@ from numpy.typing import NDArray
 from fastvb.cohorts import recoding
 from fastvb.cohorts.gaussians import Floats, log_mean_exp
 from fastvb.cohorts.groups import Groups, Indices, grouped
-from fastvb.cohorts.likelihood import log_likelihoods
 from fastvb.cohorts.pooling import pool, population_labels
 from fastvb.cohorts.sharing import Cohort
-from fastvb.kernels.layout import LOG_EVIDENCE
 from fastvb.settings import Settings
 
 
@@ -53,13 +51,13 @@ def _add_fold(
         if seen:
             drawn = (pooling.cohort if pooling else trained).batch(settings.seed)
             thetas = drawn.draw(settings, threads).thetas[place[first]]
-            found = log_mean_exp(log_likelihoods(*cells.batch(0)[:2], thetas, threads))
+            found = log_mean_exp(cells.batch(0).groups.log_likelihoods(thetas, threads))
         else:
             if pooling:
                 populations = grouped(cohort.data, population_labels(cohort, settings))
                 known = _places(populations, train[pooling.first_sequences])
                 cells = replace(cells, pooled=pooling.newcomers(known[first]))
-            found = cells.batch(settings.seed).draw(settings, threads).scores[LOG_EVIDENCE]
+            found = cells.batch(settings.seed).draw(settings, threads).log_evidence
         np.add.at(scores, units.of[first], found)
 
 

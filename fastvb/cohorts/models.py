@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastvb.errors import ModelError
-from fastvb.model.priors import Gamma, Normal, mean_and_sd
+from fastvb.model.priors import Beta, Gamma, Normal, mean_and_sd
 from fastvb.model.specification import Model
 
 # Every key that sharing, the correct/wrong recoding and pooling understand.
@@ -87,6 +87,8 @@ def check_poolable(model: Model, correct_known: bool) -> None:
             "and sign. Leave slope, correct_slope and reference out of the model file, or set "
             "slope = 0 and correct_slope = 1; give intercept one prior for all choices."
         )
+    if isinstance(model.retention, Beta):
+        raise ModelError("Partial pooling needs a normal prior for retention, not a beta.")
     if model.transition_correlation:
         raise ModelError(
             "Partial pooling takes the parameters as independent; leave transition_correlation "

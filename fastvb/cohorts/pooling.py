@@ -15,9 +15,7 @@ from fastvb.cohorts.population import SD_SCALE
 from fastvb.cohorts.propagation import Learned, learn
 from fastvb.cohorts.sharing import Cohort
 from fastvb.cohorts.subjects import PooledPriors
-from fastvb.inference.packing import pack_priors
-from fastvb.kernels import layout
-from fastvb.kernels.structured.pool import Sample
+from fastvb.inference.sampling import Sample
 from fastvb.settings import Settings
 
 
@@ -38,11 +36,10 @@ class Pooling:
 
     def with_whole_evidence(self, sample: Sample) -> Sample:
         """A subject's own evidence is conditional on the others; the rest is divided evenly."""
-        scores, populations = sample.scores.copy(), self.populations
+        own, populations = sample.log_evidence, self.populations
         whole = np.array([each.posterior.log_evidence for each in self.learned])
-        rest = whole - populations.total(np.nan_to_num(scores[layout.LOG_EVIDENCE], neginf=0))
-        scores[layout.LOG_EVIDENCE] += (rest / populations.sizes)[populations.of]
-        return sample._replace(scores=scores)
+        rest = whole - populations.total(np.nan_to_num(own, neginf=0))
+        return sample._replace(log_evidence=own + (rest / populations.sizes)[populations.of])
 
     @property
     def first_sequences(self) -> Indices:
@@ -51,7 +48,7 @@ class Pooling:
 
     def newcomers(self, populations: Indices) -> PooledPriors:
         """The priors of new subjects of these populations; -1 is one that has no data."""
-        size = len(self.space.rows)
+        size = len(self.space.names)
         unseen = Gaussians(np.zeros((1, size)), np.eye(size)[None] * (1 + SD_SCALE**2))
         priors = joined([*(each.posterior.predictive() for each in self.learned), unseen])
         return PooledPriors(self.space, priors, priors).of(populations)
@@ -80,7 +77,7 @@ def population_labels(cohort: Cohort, settings: Settings) -> list[str]:
 
 
 def pool(cohort: Cohort, settings: Settings, threads: int | None) -> Pooling:
-    space = Coordinates.of(pack_priors(cohort.kernel_model))
+    space = Coordinates.of(cohort.kernel_model)
     names = population_labels(cohort, settings)
     of_sequence = grouped(cohort.data, names)
     populations = Groups(of_sequence.of[cohort.groups.first])

@@ -23,7 +23,6 @@ from fastvb.cohorts.gaussians import (
     refitted,
     weights_of,
 )
-from fastvb.kernels.lanes import Array
 
 SD_SCALE = 0.5
 _ADAPTING_DRAWS, _MOST_ADAPTATIONS = 64, 30
@@ -68,7 +67,7 @@ def cavities(sites: Gaussians, found: Posterior) -> Gaussians:
 
 
 def left_out(
-    sites: Gaussians, mean: Floats, sd: Floats, weight: Floats, residuals: Array
+    sites: Gaussians, mean: Floats, sd: Floats, weight: Floats, residuals: Floats
 ) -> Gaussians:
     """As `cavities`, from weighted draws (H, D) of the population under the real likelihoods.
 

@@ -25,7 +25,6 @@ from fastvb.cohorts.gaussians import (
     moments,
     weights_of,
 )
-from fastvb.cohorts.likelihood import as_thetas, as_vectors, log_likelihoods
 from fastvb.cohorts.population import Posterior
 from fastvb.cohorts.sharing import Batch
 from fastvb.settings import Settings
@@ -78,7 +77,7 @@ class _Natural(NamedTuple):
 
 def learn(batch: Batch, space: Coordinates, settings: Settings, threads: int | None) -> Learned:
     """The population of the groups in `batch`, whose priors are the model's."""
-    points = space.standard(as_vectors(batch.draw(Settings(effort=0.25), threads).thetas))
+    points = space.standard(batch.draw(Settings(effort=0.25), threads).thetas)
     count, size, draws = points.shape
     prior = _Natural(np.zeros((count, size)), np.eye(size)[None])
     site = _divided(moments(np.nan_to_num(points), np.full((count, draws), 1 / draws)), prior)
@@ -87,7 +86,7 @@ def learn(batch: Batch, space: Coordinates, settings: Settings, threads: int | N
     random = np.random.default_rng(settings.seed)
 
     def log_likelihood(points: Floats) -> Floats:
-        return log_likelihoods(*batch[:2], as_thetas(space.vectors(points)), threads)
+        return batch.groups.log_likelihoods(space.thetas(points), threads)
 
     def bank(proposal: Gaussians, design: tuple[Floats, Floats]) -> Bank:
         # Each subject turns the design its own way, or the same small error would add up.

@@ -15,9 +15,8 @@ from fastvb.cohorts.groups import trial_totals
 from fastvb.cohorts.models import slope_gap
 from fastvb.data import MISSED, Dataset
 from fastvb.fields import Arrays, result_fields
-from fastvb.inference.packing import choices_of
 from fastvb.model.priors import Normal, mean_and_sd
-from fastvb.model.specification import Model
+from fastvb.model.specification import Model, choices_of
 from fastvb.settings import Settings
 
 WRONG, RIGHT = 0, 1

@@ -14,29 +14,24 @@ from fastvb.cohorts.subjects import PooledPriors, draw_subjects
 from fastvb.data import MISSED, Dataset
 from fastvb.errors import ModelError
 from fastvb.fields import Arrays
-from fastvb.inference import structured
-from fastvb.inference.fitting import fit_arrays
-from fastvb.inference.options import pack_options
-from fastvb.inference.packing import choices_of, pack_priors, pack_sequences
-from fastvb.kernels import layout
-from fastvb.kernels.lanes import WIDTH
-from fastvb.kernels.structured.pool import Sample
+from fastvb.inference.groups import PackedGroups, joined_samples, some_groups
+from fastvb.inference.methods import structured
+from fastvb.inference.problem import Problem
+from fastvb.inference.sampling import Sample
 from fastvb.model.specification import Model
 from fastvb.settings import Settings
 
 
 class Batch(NamedTuple):
-    """Some groups, as the kernels take them."""
+    """Some groups, ready to be drawn."""
 
-    sequences: layout.Sequences
-    priors: layout.Priors
+    groups: PackedGroups
     pooled: PooledPriors | None
 
     def draw(self, settings: Settings, threads: int | None = 1) -> Sample:
-        options = pack_options(settings, (self.priors.table.shape[1] - layout.SLOPES) // 2)
-        if self.pooled is not None:
-            return draw_subjects(self.sequences, self.priors, self.pooled, options, threads)
-        return structured.sample_parameters(self.sequences, self.priors, options, threads)
+        if self.pooled is None:
+            return self.groups.draw(settings, threads)
+        return draw_subjects(self.groups, self.pooled, settings, threads)
 
 
 class Piece(NamedTuple):
@@ -44,17 +39,15 @@ class Piece(NamedTuple):
 
     data: Dataset
     model: Model
-    priors: layout.Priors
-    given: structured.Given
+    draws: structured.GroupDraws
     recoded: bool
 
     def complete(self, settings: Settings, first: int, threads: int | None = 1) -> Arrays:
         chance = settings.chance_level(len(self.data.choice_labels))
         data = recoding.scored(self.data) if self.recoded else self.data
         plain = replace(settings, chance=chance, share=None, pool=None)
-        arrays = fit_arrays(
-            data, self.model, plain, first, threads, priors=self.priors, given=self.given
-        )
+        problem = Problem.of(data, self.model, plain, first, threads)
+        arrays = structured.complete(problem, self.draws)
         return recoding.restored(arrays, self.data, plain) if self.recoded else arrays
 
 
@@ -99,12 +92,6 @@ class Cohort:
         """Whether each group has no observed trial."""
         return self.groups.total(trial_totals(self.data, self.data.choices != MISSED)) == 0
 
-    def priors(self, groups: Any) -> layout.Priors:
-        priors = pack_priors(self.kernel_model)
-        if self.pooled is None:
-            return priors
-        return priors._replace(table=self.pooled.space.tables(self.pooled.prior.at(groups)))
-
     def part(self, index: Indices, *splits: NDArray[Any]) -> "Cohort":
         """These sequences, not pooled, with their groups divided further by `splits`."""
         return Cohort(take(self.data, index), self.model, Groups.by(self.groups.of[index], *splits))
@@ -115,21 +102,13 @@ class Cohort:
         data = take(replace(self.data, labels={}), self.groups.members(start, stop))
         bounds = self.groups.bounds[start : stop + 1] - self.groups.bounds[start]
         pooled = None if self.pooled is None else self.pooled.of(slice(start, stop))
-        packed = pack_sequences(
-            recoding.scored(data) if self.recoded else data, self.kernel_model, start, seed, bounds
-        )
-        return Batch(packed, pack_priors(self.kernel_model), pooled)
-
-    def draw_size(self, settings: Settings) -> int:
-        """How many numbers a group's draws take."""
-        parameters = pack_priors(self.kernel_model).table.shape[1]
-        options = pack_options(settings, choices_of(self.kernel_model))
-        return structured.draw_blocks(parameters, options) * parameters * WIDTH
+        data = recoding.scored(data) if self.recoded else data
+        return Batch(PackedGroups.of(data, self.kernel_model, bounds, start, seed), pooled)
 
     def piece(self, data: Dataset, first: int, sample: Sample) -> Piece:
         """For `data`, the sequences from `first` on, given every group's draws."""
         used = np.unique(self.groups.of[first : first + len(data)])
-        return self._piece(data, first, used, Sample(sample.thetas[used], sample.scores[:, used]))
+        return self._piece(data, first, used, some_groups(sample, used))
 
     def refit(self, data: Dataset, first: int, settings: Settings) -> Arrays:
         """Those sequences' results. Each of their groups is drawn once, from all of its data."""
@@ -141,12 +120,14 @@ class Cohort:
             drawn[group] = self.batch(settings.seed, group, group + 1).draw(settings)
         # A group of one is not asked for again, and keeping a million would fill the memory.
         parts = [drawn[g] if self.groups.sizes[g] > 1 else drawn.pop(g) for g in used.tolist()]
-        thetas, scores = zip(*parts, strict=True)
-        sample = Sample(np.concatenate(thetas), np.hstack(scores))
+        sample = joined_samples(parts)
         return self._piece(data, first, used, sample).complete(settings, first, None)
 
     def _piece(self, data: Dataset, first: int, used: Indices, sample: Sample) -> Piece:
         own = self.groups.of[first : first + len(data)]
+        priors = {} if self.pooled is None else self.pooled.space.moments(self.pooled.prior.at(own))
         place = np.searchsorted(used, own)
-        given = structured.Given(sample, place, self.groups.sizes[used], self.empty[used])
-        return Piece(data, self.kernel_model, self.priors(own), given, self.recoded)
+        draws = structured.GroupDraws(
+            sample, place, self.groups.sizes[used], self.empty[used], priors
+        )
+        return Piece(data, self.kernel_model, draws, self.recoded)

@@ -7,41 +7,43 @@ from numpy.typing import NDArray
 
 from fastvb.data import MISSED, Dataset
 from fastvb.fields import Arrays
-from fastvb.kernels.rows import NEW_DAY, SLOPES, UNKNOWN
-from fastvb.model.columns import gather_columns
+from fastvb.model.columns import read_columns_of
 from fastvb.model.specification import Model
-from fastvb.model.structure import Term, structure_of
+from fastvb.model.structure import Value, structure_of
 
 
 def logits_at(
     data: Dataset, model: Model, parameters: Arrays, state: NDArray[Any], rows: NDArray[Any]
 ) -> NDArray[np.float64]:
     """(rows, draws, L), from named parameters (S, draws, ...) and the state at these rows."""
-    built, owner = structure_of(model), np.searchsorted(data.offsets, rows, "right") - 1
+    built, readings = structure_of(model), read_columns_of(data, model)
+    owner = np.searchsorted(data.offsets, rows, "right") - 1
+    correct = None if data.correct is None else data.correct[owner]
+    before = data.choices[rows - 1]
+    has_history = (rows > data.offsets[owner]) & (before != MISSED)
+    for reading, new_day in readings.items():
+        if reading.use == "day":
+            has_history &= new_day[rows] == 0
+
+    def multiplier(value: Value) -> NDArray[Any]:
+        read = rows - 1 if value.lagged else rows
+        values = np.ones(len(rows)) if value.reading is None else readings[value.reading][read]
+        if value.lagged:
+            values = values * has_history
+        if value.after_choice is not None:
+            values = values * (before == value.after_choice)
+        if value.if_correct:
+            values = values * (before == correct)
+        return values[:, None]
+
     logits = parameters["intercept"][owner]
-    if not built.loadings:
+    if "slope" in parameters:
         logits += parameters["slope"][owner] * state[..., None]
-    columns = gather_columns(data, model)
-    correct = np.full(len(rows), UNKNOWN) if data.correct is None else data.correct[owner]
-    weights = {
-        int(row): parameters[name][(..., *place)]
-        for name, own in built.rows.items()
-        for place, row in np.ndenumerate(own)
-    }
-
-    def value(term: Term) -> NDArray[Any]:
-        """As `kernels.terms.term_value`."""
-        _, _, column, lagged, gate, if_correct = term
-        if not lagged:
-            return columns[rows, column, None]
-        before = data.choices[rows - 1]
-        counts = (rows > data.offsets[owner]) & (columns[rows, NEW_DAY] == 0) & (before != MISSED)
-        counts &= ((gate == UNKNOWN) | (before == gate)) & ((before == correct) | (not if_correct))
-        return (counts * columns[rows - 1, column])[:, None]
-
-    for term in (term for term in built.effects if term[0] >= SLOPES):  # the rest move the state
-        logits[..., (term[0] - SLOPES) // 2] += value(term) * weights[term[1]][owner]
-    for term in built.loadings:
-        choice = correct if term[0] == UNKNOWN else term[0]
-        logits[np.arange(len(rows)), :, choice] += value(term) * state[..., term[1]]
+    for target, source, value in built.effects:
+        if target.name == "intercept":  # the rest move the state
+            weight = source.of(parameters[source.name])
+            target.of(logits)[:] += multiplier(value) * weight[owner]
+    for choice, component, value in built.loadings:
+        loaded = correct if choice is None else choice
+        logits[np.arange(len(rows)), :, loaded] += multiplier(value) * state[..., component]
     return logits

@@ -1,85 +1,52 @@
 """The kernels' form of the settings."""
 
 import math
-from functools import lru_cache, reduce
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastvb.kernels.lanes import WIDTH
-from fastvb.kernels.layout import INITIAL, SLOPES, Options
-from fastvb.settings import Settings
+from fastvb.kernels.buffers import TAIL, Options
+from fastvb.settings import CERTAINTY, Settings
 
 EFFECTIVE_DRAWS = 128.0  # at effort 1
 # Shares of the excluded probability that go below the interval; an HPD is the narrowest.
 _SPLITS = {"equal": [0.5], "hpd": [0.5, 0.001, 0.1, 0.2, 0.35, 0.65, 0.8, 0.9, 0.999]}
 
 
-def fixed_noise(seed: int, draws: int, parameters: int) -> NDArray[np.float32]:
-    """Normal draws (draws / 2, parameters, WIDTH), fixed across sweeps so that these converge.
-
-    The kernels add their mirror images. Each lane has its own Latin hypercube, made to have exactly
-    unit variance and no correlation between the state and any parameter. Neighbouring trials'
-    errors then cancel.
-    """
-    random, half = np.random.default_rng([seed, draws]), draws // 2
-    strata = random.random((half, parameters, WIDTH)).argsort(axis=0)
-    within = (random.random((half, parameters, WIDTH)).argsort(axis=2) + 0.5) / WIDTH
-    levels = (np.arange(half * WIDTH) + 0.5) / (half * WIDTH)
-    sizes = np.array([NormalDist().inv_cdf(0.5 + level / 2) for level in levels])
-    noise = sizes[((strata + within) * WIDTH).astype(int)] * random.choice([-1, 1], strata.shape)
-    if half > 1:
-        state = noise[:, INITIAL, None]
-        noise[:, INITIAL + 1 :] -= (state * (state * noise).sum(0) / (state**2).sum(0))[
-            :, INITIAL + 1 :
-        ]
-    noise /= np.sqrt(np.mean(noise**2, axis=0)) + 1e-30
-    return noise.astype(np.float32)
+def interval_shares(settings: Settings) -> NDArray[np.float64]:
+    """(candidates, 2): the probability below each end of the intervals to take the narrowest of."""
+    below = (1 - settings.level) * np.array(_SPLITS[settings.interval])
+    return np.column_stack([below, below + settings.level])
 
 
-def sweep_noise(seed: int, draws: int, parameters: int) -> NDArray[np.float32]:
-    """`fixed_noise`, after a row of ±1 for the rough sweeps.
-
-    Its signs are a Hadamard matrix's, so the errors of neighbouring trials cancel.
-    """
-    signs = reduce(np.kron, [np.array([[1, 1], [1, -1]])] * (WIDTH.bit_length() - 1))
-    rough = np.ones((1, parameters, WIDTH))
-    rough[0, SLOPES:] = np.resize(signs[1:], (parameters - SLOPES, WIDTH))
-    return np.concatenate([rough, fixed_noise(seed, draws, parameters)], dtype=np.float32)
+@lru_cache(maxsize=16)
+def interval_scores(settings: Settings) -> NDArray[np.float64]:
+    """The normal's quantiles at `interval_shares`."""
+    return np.vectorize(NormalDist().inv_cdf)(interval_shares(settings))
 
 
-def summary_noise(seed: int, draws: int, parameters: int) -> NDArray[np.float32]:
-    """Half of at least `draws` antithetic draws with exactly the standard normal's covariance.
-
-    Every lane has the same ones, so that the probabilities' bands are smooth over the trials.
-    """
-    used = [INITIAL, *range(SLOPES, parameters)]
-    half = max(draws // 2, len(used) + 1)
-    noise = np.zeros((half, parameters, WIDTH))
-    columns = np.linalg.qr(np.random.default_rng(seed).normal(size=(half, len(used))))[0]
-    noise[:, used] = math.sqrt(half) * columns[..., None]
-    return noise.astype(np.float32)
+def _tails(settings: Settings) -> NDArray[np.void]:
+    scores = interval_scores(settings)
+    tails = np.empty(scores.shape, TAIL)
+    tails["share"], tails["score"] = interval_shares(settings), scores
+    tails["thinness"] = 1 / ((abs(scores) + 0.5) * (abs(scores) + 0.6))
+    return tails
 
 
 @lru_cache(maxsize=16)
 def pack_options(settings: Settings, choices: int) -> Options:
-    below = (1 - settings.level) * np.array(_SPLITS[settings.interval])
-    shares = np.column_stack([below, below + settings.level])
-    scores = np.vectorize(NormalDist().inv_cdf)(shares)
-    chance, parameters = settings.chance_level(choices), SLOPES + 2 * choices
-    sweeping, summarising = (
-        make(settings.seed, settings.moment_draws, parameters)
-        if settings.method == "meanfield"
-        else np.empty((0, 0, 0), np.float32)
-        for make in (sweep_noise, summary_noise)
-    )
+    """Mean-field's draws are left empty."""
+    chance = settings.chance_level(choices)
+    no_noise = np.empty((0, 0, 0), np.float32)
     return Options(
-        settings.keep == "all",
-        math.log(chance / (1 - chance)),
-        settings.effort,
-        EFFECTIVE_DRAWS * settings.effort,
-        sweeping,
-        summarising,
-        np.hstack([scores, shares, 1 / ((abs(scores) + 0.5) * (abs(scores) + 0.6))]),
+        per_trial=settings.keep == "all",
+        chance_logit=math.log(chance / (1 - chance)),
+        certainty=CERTAINTY,
+        effort=settings.effort,
+        effective_draws=EFFECTIVE_DRAWS * settings.effort,
+        noise=no_noise,
+        summary_noise=no_noise,
+        tails=_tails(settings),
     )

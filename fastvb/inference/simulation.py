@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 from fastvb.data import MISSED, Dataset
 from fastvb.errors import share, whole_number
 from fastvb.fields import Arrays
-from fastvb.inference.packing import choices_of, pack_priors, pack_sequences, unpack_parameters
+from fastvb.inference.packing import pack_parameters, pack_priors, unpack_parameters
+from fastvb.inference.sequences import column_places, pack_sequences
 from fastvb.inference.threads import run_parallel
-from fastvb.kernels.layout import Sequences
-from fastvb.kernels.rows import NEW_DAY
+from fastvb.kernels.buffers import Sequences
 from fastvb.kernels.simulation import Design, Truth, simulate_sequence
 from fastvb.model.columns import needed_columns, usual_design
-from fastvb.model.extensions import Signal
-from fastvb.model.specification import Model
+from fastvb.model.specification import Model, choices_of, is_vector
 from fastvb.model.structure import structure_of
 from fastvb.settings import MAX_SEED
 
@@ -30,13 +29,13 @@ def simulate_arrays(
     *,
     missed: float | NDArray[np.bool_] = 0.0,
     correct: int | NDArray[Any] | None = None,
-    parameters: NDArray[np.float64] | None = None,
+    parameters: Mapping[str, Any] | None = None,
     columns: Mapping[str, Any] | None = None,
     threads: int | None = None,
 ) -> Dataset:
     """Sequences `first`, `first` + 1, ... of the dataset that `seed` stands for.
 
-    `missed` is a share of trials or a flat mask. `parameters` gives a packed vector a sequence, in
+    `missed` is a share of trials or a flat mask. `parameters` gives each one by name, in
     place of draws from the prior. `columns` gives a value a trial for the columns that the model
     reads. Otherwise covariates are standard normal, stimuli come in turn and a day has 50 trials.
     """
@@ -55,28 +54,31 @@ def simulate_arrays(
     labels = _design_columns(model, offsets, columns or {})
     data = Dataset(choices, offsets, tuple(map(str, range(count))), correct, trial_labels=labels)
     packed = pack_sequences(data, model, first, whole_number("seed", seed, 0, MAX_SEED))
-    built = structure_of(model)
     # The kernel fills in the signals, and the covariates that were not given.
-    made = {
-        name: NEW_DAY + 1 + i
-        for i, (name, use) in enumerate(built.columns)
-        if isinstance(use, Signal) or (use is None and name not in (columns or {}))
-    }
-    drawn = [column for column in made.values() if built.columns[column - NEW_DAY - 1][1] is None]
-    truth = Truth(
-        np.empty((sequences, priors.table.shape[1])) if parameters is None else parameters.copy(),
-        np.empty((trials, len(built.states))),
-        np.empty((trials, count)),
-        np.empty(sequences),
-    )
-    design = Design(missed_share, parameters is not None, np.array(drawn, np.int64))
-    # Simulating has no recursion to choose, so one compiled version serves every model.
+    places, readings = column_places(model), structure_of(model).readings
+    signals = [each for each in readings if each.use == "signal"]
+    drawn = [r for r in readings if r.use == "covariate" and r.column not in (columns or {})]
+    drawn_places = np.array([places[reading] for reading in drawn], np.int64)
+    design = Design(missed_share, parameters is not None, drawn_places)
+    if parameters is None:
+        vectors = np.empty((sequences, len(priors.table)))
+    else:
+        vectors = pack_parameters(parameters, model)
+    states = np.empty((trials, len(packed.states)))
+    truth = Truth(vectors, states, np.empty((trials, count)), np.empty(sequences))
+    # Simulating has no filter to select, so one compiled version serves every model.
     run_parallel(
         simulate_sequence, threads, data.lengths, Sequences(*packed), priors, design, truth
     )
-    named = truth._asdict() | {"state": truth.state if built.loadings else truth.state[:, 0]}
-    named |= unpack_parameters(named.pop("parameters"), model)
-    labels |= {name: packed.columns[:, column].astype(float) for name, column in made.items()}
+
+    named = {
+        "state": states if is_vector(model) else states[:, 0],
+        "probability": truth.probability,
+        "log_likelihood": truth.log_likelihood,
+        **unpack_parameters(vectors, model),
+    }
+    for reading in drawn + signals:
+        labels[reading.column] = packed.columns[:, places[reading]].astype(float)
     return replace(data, choices=packed.choices, trial_labels=labels, truth=named)
 
 

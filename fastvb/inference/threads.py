@@ -10,7 +10,7 @@ from numba._dispatcher import compute_fingerprint
 from numpy.typing import NDArray
 
 from fastvb.errors import whole_number
-from fastvb.kernels.driver import driver_for
+from fastvb.kernels.simd.driver import driver_for
 
 _config: Any = numba.config
 

@@ -4,46 +4,34 @@ import math
 
 import numpy as np
 
-from fastvb.kernels.compiling import equation, kernel, routine
-from fastvb.kernels.lanes import Array
-from fastvb.kernels.layout import (
-    INITIAL,
-    IS_SLOPE,
-    KEEPS_SIGN,
-    PRIOR_CORRELATION,
-    PRIOR_MEAN,
-    PRIOR_ROLE,
-    PRIOR_SD,
-    SLOPES,
-    UNKNOWN,
-    as_index,
-    slope_of,
-)
+from fastvb.kernels.buffers import UNKNOWN, as_index
+from fastvb.kernels.parameters import INITIAL, SLOPES, slope_of
+from fastvb.kernels.priors import IS_SLOPE, KEEPS_SIGN
+from fastvb.kernels.simd.arrays import Codes, Floats, Records
+from fastvb.kernels.simd.compiling import equation, kernel, routine
 
 
 @equation
-def is_slope(prior: Array, row: int) -> bool:
-    return prior[row, PRIOR_ROLE] == IS_SLOPE
+def is_slope(prior: Records, row: int) -> bool:
+    return prior[row].symmetry == IS_SLOPE
 
 
 @equation
-def changes_sign(prior: Array, row: int) -> bool:
-    return prior[row, PRIOR_ROLE] != KEEPS_SIGN
+def changes_sign(prior: Records, row: int) -> bool:
+    return prior[row].symmetry != KEEPS_SIGN
 
 
 @kernel
-def is_symmetric(prior: Array) -> bool:
+def is_symmetric(prior: Records) -> bool:
     """Whether the flip leaves the prior unchanged."""
     for row in range(INITIAL, len(prior)):
-        if prior[row, PRIOR_CORRELATION] != 0 or (
-            changes_sign(prior, row) and prior[row, PRIOR_MEAN] != 0
-        ):
+        if prior[row].correlation != 0 or (changes_sign(prior, row) and prior[row].mean != 0):
             return False
     return is_slope(prior, SLOPES)
 
 
 @kernel
-def slope_pivot(prior: Array) -> float:
+def slope_pivot(prior: Records) -> float:
     """The value about which the slopes reflect into the mirror mode; NaN if fixed ones forbid it.
 
     Only differences between slopes matter, so any pivot keeps the likelihood. It must be the
@@ -51,7 +39,7 @@ def slope_pivot(prior: Array) -> float:
     """
     fixed, weighted, weight = math.nan, 0.0, 0.0
     for row in range(SLOPES, len(prior), 2):
-        mean, sd = prior[row, PRIOR_MEAN], prior[row, PRIOR_SD]
+        mean, sd = prior[row].mean, prior[row].sd
         if not is_slope(prior, row):
             continue
         if sd > 0:
@@ -65,7 +53,7 @@ def slope_pivot(prior: Array) -> float:
 
 
 @routine
-def target_choice(choices: Array, correct: int, count: int) -> int:
+def target_choice(choices: Codes, correct: int, count: int) -> int:
     """The correct choice or else the most frequent, the first seen in a tie; UNKNOWN if no data."""
     tally = np.zeros(count)
     for k in range(len(choices)):
@@ -79,7 +67,7 @@ def target_choice(choices: Array, correct: int, count: int) -> int:
 
 
 @kernel
-def orientation(prior: Array, target: int, parameters: Array) -> float:
+def orientation(prior: Records, target: int, parameters: Floats) -> float:
     """-1 if the prior is symmetric and the target's slope is below the mean slope; else 1."""
     excess = 0.0
     if target != UNKNOWN and is_symmetric(prior):

@@ -4,18 +4,15 @@ import math
 
 import numpy as np
 
-from fastvb.kernels.compiling import equation, kernel, routine
-from fastvb.kernels.elementary import rough_exp2
-from fastvb.kernels.lanes import WIDTH, Array, largest, spread, total, where
-from fastvb.kernels.layout import LOWER, MEAN, SD, UPPER, Options
+from fastvb.kernels.buffers import LOWER, MEAN, SD, TAIL, UPPER, Options
+from fastvb.kernels.simd.arrays import Floats, LaneArray, Record, Records
+from fastvb.kernels.simd.compiling import equation, kernel, routine
+from fastvb.kernels.simd.elementary import rough_exp2
+from fastvb.kernels.simd.lanes import WIDTH, spread, total, where
+from fastvb.kernels.simd.statistics import mean_and_sd
 
 _MAX_PASSES = 80
 _VANISHING = 1e-33  # the softmax stops a little below this, so such a lower end is really 0
-
-
-@equation
-def logistic(log_odds: float) -> float:
-    return 1 / (1 + math.exp(-log_odds))
 
 
 @equation
@@ -23,31 +20,19 @@ def _probability(rough_log_odds: float) -> float:
     return 1 / (1 + 1 / rough_exp2(rough_log_odds))
 
 
-@kernel
-def mean_and_sd(draws: Array) -> tuple[float, float]:
-    # Measuring from one draw keeps float32 accurate far from 0, and exact for a fixed value.
-    origin, first, second = largest(draws[0]), spread(0), spread(0)
-    for block in range(len(draws)):
-        offset = draws[block] - origin
-        first += offset
-        second += offset * offset
-    count = len(draws) * WIDTH
-    shift = total(first) / count
-    return origin + shift, math.sqrt(max(total(second) / count - shift * shift, 0.0))
-
-
 @equation
-def _quantile(draws: Array, mean: float, sd: float, tails: Array, end: int, quick: bool) -> float:
-    """The lower (0) or upper (1) `end` of an interval, searched for from mean + its score × sd.
+def _quantile(draws: LaneArray, mean: float, sd: float, end: Record, quick: bool) -> float:
+    """One end of an interval, searched for from mean + its score × sd.
 
     Counting vectorises and sorting does not. This is Newton's method on the log count, kept inside
     a shrinking bracket. If `quick`, the last step is not checked, which suits only moderate skew.
     """
-    count, score, share = len(draws) * WIDTH, tails[end], tails[2 + end]
-    rank = min(max(share * count, 1.0), count - 1.0)
-    tail, side = (rank, 0.5) if share < 0.5 else (count - rank, -0.5)
+    count = len(draws) * WIDTH
+    rank = min(max(end.share * count, 1.0), count - 1.0)
+    tail, side = (rank, 0.5) if end.share < 0.5 else (count - rank, -0.5)
+    value = mean + end.score * sd
     # A tail that reaches further than the normal's is also thinner.
-    value, gain = mean + score * sd, sd * (abs(score) + 0.5) * tails[4 + end]
+    gain = sd * (abs(end.score) + 0.5) * end.thinness
     low, high = -math.inf, math.inf
     for _ in range(_MAX_PASSES):
         tally = spread(0)
@@ -66,7 +51,7 @@ def _quantile(draws: Array, mean: float, sd: float, tails: Array, end: int, quic
 
 
 @kernel
-def summarise(draws: Array, tails: Array, of_odds: bool, quick: bool, out: Array) -> None:
+def summarise(draws: LaneArray, tails: Records, of_odds: bool, quick: bool, out: Floats) -> None:
     """Overwrite out[MEAN], [SD], [LOWER] and [UPPER], taking the narrowest interval in `tails`.
 
     With `of_odds` the draws are the `rough_log2` of odds, and the ends are probabilities. The
@@ -77,9 +62,10 @@ def summarise(draws: Array, tails: Array, of_odds: bool, quick: bool, out: Array
     for split in range(len(tails)):
         lower = upper = mean
         if sd > 0:
-            lower = _quantile(draws, mean, sd, tails[split], 0, quick)
-            upper = _quantile(draws, mean, sd, tails[split], 1, quick)
-            tails[split, 0], tails[split, 1] = (lower - mean) / sd, (upper - mean) / sd
+            lower = _quantile(draws, mean, sd, tails[split, 0], quick)
+            upper = _quantile(draws, mean, sd, tails[split, 1], quick)
+            tails[split, 0].score = (lower - mean) / sd
+            tails[split, 1].score = (upper - mean) / sd
         if of_odds:
             lower, upper = _probability(lower), _probability(upper)
             lower *= lower > _VANISHING
@@ -88,23 +74,23 @@ def summarise(draws: Array, tails: Array, of_odds: bool, quick: bool, out: Array
 
 
 @kernel
-def fill_tails(options: Options, independent: float, tails: Array) -> None:
+def fill_tails(options: Options, independent: float, tails: Records) -> None:
     """Copy `options.tails`, widened so that estimated ends cover as often as exact ones.
 
     An end estimated from n independent draws leaves out 1 / (2 n) more than its share, on average.
     """
     for split in range(len(tails)):
-        below, above = options.tails[split, 2], 1 - options.tails[split, 3]
-        for column in range(tails.shape[1]):
-            tails[split, column] = options.tails[split, column]
-        tails[split, 2] = below * math.exp(-0.5 / (independent * below))
-        tails[split, 3] = 1 - above * math.exp(-0.5 / (independent * above))
+        lower, upper = options.tails[split, 0], options.tails[split, 1]
+        tails[split, 0], tails[split, 1] = lower, upper
+        below, above = lower.share, 1 - upper.share
+        tails[split, 0].share = below * math.exp(-0.5 / (independent * below))
+        tails[split, 1].share = 1 - above * math.exp(-0.5 / (independent * above))
 
 
 @routine
-def report_quantity(draws: Array, options: Options, independent: float, out: Array) -> None:
+def report_quantity(draws: LaneArray, options: Options, independent: float, out: Floats) -> None:
     """`summarise` for a quantity that stands alone."""
-    tails, summary = np.empty(options.tails.shape), np.empty(4)
+    tails, summary = np.empty(options.tails.shape, TAIL), np.empty(4)
     fill_tails(options, independent, tails)
     summarise(draws, tails, False, False, summary)
     for statistic in range(4):

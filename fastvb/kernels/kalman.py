@@ -4,8 +4,8 @@ The state moves as x' = retention x + drift + N(0, noise). A site is a Gaussian 
 exp(pull x - curvature x² / 2), which stands for a trial's likelihood.
 """
 
-from fastvb.kernels.compiling import equation
-from fastvb.kernels.lanes import Lanes
+from fastvb.kernels.simd.arrays import Lanes
+from fastvb.kernels.simd.compiling import equation
 
 
 @equation

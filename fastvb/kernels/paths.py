@@ -7,21 +7,22 @@ and a path is Lanes ((trials + 1) × states).
 import math
 
 from fastvb.kernels import kalman
-from fastvb.kernels.choices import odds_against
-from fastvb.kernels.compiling import equation, kernel
-from fastvb.kernels.elementary import log
-from fastvb.kernels.lanes import WIDTH, Array, Lanes, lane, spread, total, where
-from fastvb.kernels.layout import DRIFT, INITIAL, PRECISION, RETENTION, UNKNOWN, Outputs
-from fastvb.kernels.streams import normal_lanes
+from fastvb.kernels.buffers import UNKNOWN, Outputs
+from fastvb.kernels.observations.choices import odds_against
+from fastvb.kernels.parameters import DRIFT, INITIAL, PRECISION, RETENTION
+from fastvb.kernels.simd.arrays import Codes, LaneArray, Lanes, Singles, Stream
+from fastvb.kernels.simd.compiling import equation, kernel
+from fastvb.kernels.simd.elementary import log
+from fastvb.kernels.simd.lanes import WIDTH, lane, spread, total, where
+from fastvb.kernels.simd.streams import normal_lanes
 from fastvb.kernels.terms import Track, at_state, at_trial
 
 # An explosive state stops growing at this square, far past saturation but within float32.
 _FROZEN = 1e20
-CERTAINTY = 0.95  # of being above chance, for the learning trial
 
 
 @equation
-def transition(theta: Array, mean: Lanes, variance: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+def transition(theta: LaneArray, mean: Lanes, variance: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """(retention, drift, noise) for the step that leaves a state with these moments."""
     retention = theta[RETENTION]
     frozen = mean * mean + variance > _FROZEN
@@ -37,7 +38,12 @@ def _evened(deviation: Lanes, variance: Lanes) -> Lanes:
 
 @kernel
 def draw_path(
-    track: Track, filtered: Array, stream: Array, even: bool, centre: Array, offset: Array
+    track: Track,
+    filtered: LaneArray,
+    stream: Stream,
+    even: bool,
+    centre: LaneArray,
+    offset: LaneArray,
 ) -> None:
     """Overwrite `centre` with the smoothed mean, and `offset` with a draw less that mean.
 
@@ -58,7 +64,7 @@ def draw_path(
 
 
 @kernel
-def crossing_trial(track: Track, path: Array, chance_logit: float, above: Array) -> Lanes:
+def crossing_trial(track: Track, path: LaneArray, chance_logit: float, above: LaneArray) -> Lanes:
     """The first trial from which P(correct) stays above chance. Adds such lanes up in `above`."""
     crossing, limit = spread(1), math.exp(-chance_logit)
     for k in range(track.stop - track.start):
@@ -70,7 +76,7 @@ def crossing_trial(track: Track, path: Array, chance_logit: float, above: Array)
 
 
 @equation
-def add_moments(mean: Lanes, variance: Lanes, sums: Array, column: int) -> None:
+def add_moments(mean: Lanes, variance: Lanes, sums: LaneArray, column: int) -> None:
     """Add the first and second moments of the lanes' mixture to a column of `sums`."""
     centre = total(mean) / WIDTH
     sums[0, column] += centre
@@ -78,31 +84,32 @@ def add_moments(mean: Lanes, variance: Lanes, sums: Array, column: int) -> None:
 
 
 @kernel
-def learning_trial(choices: Array, above_chance: Array) -> int:
+def learning_trial(choices: Codes, above_chance: Singles, certainty: float) -> int:
     """The first trial, from 1, from which `above_chance` holds to the last observed one; or -1."""
     k = len(choices)
     while k > 0 and choices[k - 1] == UNKNOWN:
         k -= 1
     end = k
-    while k > 0 and above_chance[k - 1] >= CERTAINTY:
+    while k > 0 and above_chance[k - 1] >= certainty:
         k -= 1
     return k + 1 if k < end else -1
 
 
 @kernel
-def keep_draws(track: Track, path: Array, first: int, index: int, out: Outputs) -> None:
+def keep_draws(track: Track, path: LaneArray, first: int, index: int, out: Outputs) -> None:
     """Store a vector of joint draws, from number `first` on, with the choices' log-likelihoods."""
-    theta, size, log_likelihood = track.theta, len(track.data.wiring), spread(0)
+    theta, size, log_likelihood = track.theta, len(track.data.states), spread(0)
     for k in range(track.stop - track.start):
         chosen = track.data.choices[track.start + k]
         if chosen != UNKNOWN:
             log_likelihood -= log(1 + odds_against(track.local, chosen, at_state(track, k, path)))
-    count = min(WIDTH, out.drawn.shape[1] - first)
+    count = min(WIDTH, out.drawn_parameters.shape[1] - first)
     for j in range(count):
-        drawn = out.drawn[index, first + j]
+        drawn = out.drawn_parameters[index, first + j]
         for row in range(len(theta)):
             drawn[row] = lane(theta[row], j)
-        drawn[INITIAL], drawn[len(theta)] = lane(path[0], j), lane(log_likelihood, j)
+        drawn[INITIAL] = lane(path[0], j)
+        out.drawn_log_likelihood[index, first + j] = lane(log_likelihood, j)
     for i in range(len(path) - size if len(out.drawn_state) else 0):
         for j in range(count):
             out.drawn_state[track.start * size + i, first + j] = lane(path[size + i], j)

@@ -8,24 +8,29 @@ import math
 
 import numpy as np
 
-from fastvb.kernels import kalman, layout, status, streams
-from fastvb.kernels.compiling import equation, kernel, routine
-from fastvb.kernels.intervals import logistic
-from fastvb.kernels.lanes import WIDTH, Array, spread
-from fastvb.kernels.layout import (
-    INITIAL,
+from fastvb.kernels import kalman
+from fastvb.kernels.buffers import (
+    LOWER,
     MEAN,
-    PRECISION,
+    SD,
     UNKNOWN,
+    UPPER,
     Options,
     Outputs,
-    Priors,
     Sequences,
     as_index,
 )
+from fastvb.kernels.parameters import INITIAL, PRECISION, RETENTION, intercept_of, slope_of
 from fastvb.kernels.paths import draw_path, keep_draws, learning_trial
-from fastvb.kernels.scratch import new_lanes
+from fastvb.kernels.priors import Priors
+from fastvb.kernels.simd import streams
+from fastvb.kernels.simd.arrays import Codes, Floats
+from fastvb.kernels.simd.compiling import equation, kernel, routine
+from fastvb.kernels.simd.elementary import logistic
+from fastvb.kernels.simd.lanes import WIDTH, spread
+from fastvb.kernels.simd.scratch import new_lanes
 from fastvb.kernels.terms import Track
+from fastvb.status import Status
 
 FIRST_VARIANCE = 0.25
 TOLERANCE = 1e-8  # of the change in the step variance
@@ -53,7 +58,7 @@ def observe(
 
 @kernel
 def expect(
-    scores: Array, chance_logit: float, noise: float, filtered: Array, smoothed: Array
+    scores: Codes, chance_logit: float, noise: float, filtered: Floats, smoothed: Floats
 ) -> float:
     """Filter from filtered[0], smooth, and return Σ E(x_k - x_{k-1})² from the second trial on.
 
@@ -77,7 +82,7 @@ def expect(
 
 @kernel
 def maximise(
-    scores: Array, chance_logit: float, free: bool, filtered: Array, smoothed: Array
+    scores: Codes, chance_logit: float, free: bool, filtered: Floats, smoothed: Floats
 ) -> tuple[float, int]:
     """The step variance and the iterations taken, leaving the start in filtered[0]."""
     noise, trials, iterations = FIRST_VARIANCE, len(scores), 0
@@ -103,7 +108,7 @@ def fit_smith_brown(
 ) -> None:
     """The start is free unless the priors fix the initial state. Choice 1 is correct by default."""
     start, stop = data.offsets[index], data.offsets[index + 1]
-    choices, trials, prior = data.choices[start:stop], stop - start, priors.table[0]
+    choices, trials, prior = data.choices[start:stop], stop - start, priors.table
     correct = 1 if data.correct[index] == UNKNOWN else as_index(data.correct[index])
     scores, end, right, wrong = np.empty(trials, np.int8), 0, 0, 0
     for k in range(trials):
@@ -111,18 +116,18 @@ def fit_smith_brown(
         end = end if choices[k] == UNKNOWN else k + 1
         right, wrong = right + (scores[k] == 1), wrong + (scores[k] == 0)
     filtered, smoothed = np.empty((trials + 1, 2)), np.empty((trials + 1, 2))
-    logit, asked_free = options.chance_logit, prior[INITIAL, layout.PRIOR_SD] > 0
+    logit, asked_free = options.chance_logit, prior[INITIAL].sd > 0
 
     # Trailing misses say nothing, so they are left out: a forecast then changes no estimate.
-    noise, iterations = math.exp(-prior[PRECISION, layout.PRIOR_MEAN]), 0
-    free, code = asked_free and right > 0 and wrong > 0, status.NO_DATA
+    noise, iterations = math.exp(-prior[PRECISION].mean), 0
+    free, code = asked_free and right > 0 and wrong > 0, Status.NO_DATA
     filtered[0, 0], filtered[0, 1] = 0.0, noise
     while end:
         noise, iterations = maximise(scores[:end], logit, free, filtered, smoothed)
         settled = iterations < MAX_ITERATIONS and abs(smoothed[1, 0]) <= _DIVERGED
         if settled or not free:
-            fell_back = status.STARTED_AT_CHANCE if free != asked_free else status.OK
-            code = fell_back if settled else status.NOT_CONVERGED
+            fell_back = Status.STARTED_AT_CHANCE if free != asked_free else Status.OK
+            code = fell_back if settled else Status.NOT_CONVERGED
             break
         free = False
     expect(scores, logit, noise, filtered, smoothed)
@@ -130,30 +135,32 @@ def fit_smith_brown(
     state = out.state[:, start:stop]
     for k in range(trials):
         mean, sd = smoothed[k + 1, 0], math.sqrt(smoothed[k + 1, 1])
-        state[MEAN, k], state[layout.SD, k] = mean, sd
-        state[layout.LOWER, k] = mean + options.tails[0, 0] * sd
-        state[layout.UPPER, k] = mean + options.tails[0, 1] * sd
-        state[layout.FILTERED_MEAN, k] = filtered[k + 1, 0]
-        state[layout.FILTERED_SD, k] = math.sqrt(filtered[k + 1, 1])
-        state[layout.ABOVE_CHANCE, k] = math.erfc(-mean / (sd * math.sqrt(2.0))) / 2
-    out.quantities[MEAN, index, PRECISION] = 1 / noise
-    out.quantities[MEAN, index, INITIAL] = filtered[0, 0]
-    out.scores[layout.ITERATIONS, index] = iterations
-    out.scores[layout.LEARNING_TRIAL, index] = learning_trial(choices, state[layout.ABOVE_CHANCE])
-    out.status[index] = code if math.isfinite(noise) else status.FAILED
+        state[MEAN, k], state[SD, k] = mean, sd
+        state[LOWER, k] = mean + options.tails[0, 0].score * sd
+        state[UPPER, k] = mean + options.tails[0, 1].score * sd
+        out.filtered_mean[start + k] = filtered[k + 1, 0]
+        out.filtered_sd[start + k] = math.sqrt(filtered[k + 1, 1])
+        out.above_chance[start + k] = math.erfc(-mean / (sd * math.sqrt(2.0))) / 2
+    out.parameters[MEAN, index, PRECISION] = 1 / noise
+    out.parameters[MEAN, index, INITIAL] = filtered[0, 0]
+    out.iterations[index] = iterations
+    out.learning_trial[index] = learning_trial(
+        choices, out.above_chance[start:stop], options.certainty
+    )
+    out.status[index] = code if math.isfinite(noise) else Status.FAILED
 
-    if out.drawn.shape[1]:  # paths, given the estimated variance
+    if out.drawn_parameters.shape[1]:  # paths, given the estimated variance
         stream = streams.open_stream(data.seed, data.first + index, streams.DRAWING)
         theta = new_lanes(1, len(prior))[0]
         moments, paths = new_lanes(trials + 1, 2), new_lanes(2, trials + 1)
         for row in range(len(theta)):
-            is_one = row == layout.RETENTION or row == layout.slope_of(correct)
+            is_one = row == RETENTION or row == slope_of(correct)
             theta[row] = spread(1.0 if is_one else 0.0)
-        theta[PRECISION], theta[layout.intercept_of(correct)] = spread(1 / noise), spread(logit)
+        theta[PRECISION], theta[intercept_of(correct)] = spread(1 / noise), spread(logit)
         for k in range(trials + 1):
             moments[k, 0], moments[k, 1] = spread(filtered[k, 0]), spread(filtered[k, 1])
         track = Track(data, start, stop, correct, theta, theta)
-        for first in range(0, out.drawn.shape[1], WIDTH):
+        for first in range(0, out.drawn_parameters.shape[1], WIDTH):
             draw_path(track, moments, stream, False, paths[0], paths[1])
             for k in range(trials + 1):
                 paths[0, k] += paths[1, k]

@@ -8,15 +8,24 @@ other equation is written as if nothing varied. They serve floats and Lanes alik
 import math
 from typing import NamedTuple
 
-from fastvb.kernels.compiling import equation, kernel
-from fastvb.kernels.lanes import Array, Lanes
-from fastvb.kernels.layout import PRECISION, UNKNOWN, Sequences, intercept_of
-from fastvb.kernels.rows import NEW_DAY
+import numpy as np
 
-# Columns of `Sequences.effects` (a parameter's row to a core row) and `.loadings` (a state to a
-# choice). A LAGGED term reads the trial before, and only if its choice was GATE (unless that is
-# UNKNOWN) and, with IF_CORRECT, was correct. A loading's TARGET of UNKNOWN is the correct choice.
-TARGET, SOURCE, COLUMN, LAGGED, GATE, IF_CORRECT = range(6)
+from fastvb.kernels.buffers import NEW_DAY, UNKNOWN, Sequences
+from fastvb.kernels.parameters import PRECISION, intercept_of
+from fastvb.kernels.simd.arrays import LaneArray, Lanes, Record
+from fastvb.kernels.simd.compiling import equation, kernel
+
+# An effect goes from a parameter's row to a core row; a loading, from a state to a choice.
+TERM = np.dtype(
+    [
+        ("target", np.int64),  # a loading's UNKNOWN is the correct choice
+        ("source", np.int64),
+        ("column", np.int64),
+        ("lagged", np.int64),  # whether it reads the trial before
+        ("after_choice", np.int64),  # if so, only when that was the choice, unless UNKNOWN
+        ("if_correct", np.int64),  # and only when that choice was correct
+    ]
+)
 
 
 class Track(NamedTuple):
@@ -26,27 +35,28 @@ class Track(NamedTuple):
     start: int
     stop: int
     correct: int
-    theta: Array
-    local: Array
+    theta: LaneArray
+    local: LaneArray
 
 
 @equation
-def term_value(track: Track, term: Array, k: int) -> float:
+def term_value(track: Track, term: Record, k: int) -> float:
     """A term's value on trial k. History is 0 on a day's first trial and after a missed one."""
     data, row = track.data, track.start + k
-    if not term[LAGGED]:
-        return data.columns[row, term[COLUMN]]
+    if not term.lagged:
+        return data.columns[row, term.column]
     if k == 0 or data.columns[row, NEW_DAY] or data.choices[row - 1] == UNKNOWN:
         return 0.0
     before = data.choices[row - 1]
-    shut = (term[GATE] != UNKNOWN and before != term[GATE]) or (
-        term[IF_CORRECT] and before != track.correct
-    )
-    return 0.0 if shut else data.columns[row - 1, term[COLUMN]]
+    if term.after_choice != UNKNOWN and before != term.after_choice:
+        return 0.0
+    if term.if_correct and before != track.correct:
+        return 0.0
+    return data.columns[row - 1, term.column]
 
 
 @kernel
-def begin(theta: Array, local: Array) -> None:
+def begin(theta: LaneArray, local: LaneArray) -> None:
     for row in range(len(local)):
         local[row] = theta[row]
 
@@ -55,13 +65,13 @@ def begin(theta: Array, local: Array) -> None:
 def _apply_effects(track: Track, k: int) -> None:
     effects, theta, local = track.data.effects, track.theta, track.local
     for i in range(len(effects)):
-        local[effects[i, TARGET]] = theta[effects[i, TARGET]]
+        local[effects[i].target] = theta[effects[i].target]
     for i in range(len(effects)):
-        value, target = term_value(track, effects[i], k), effects[i, TARGET]
+        value, target = term_value(track, effects[i], k), effects[i].target
         if value and target == PRECISION:  # the source is the log of a ratio of step sds
-            local[target] *= math.exp(-2 * value * theta[effects[i, SOURCE]])
+            local[target] *= math.exp(-2 * value * theta[effects[i].source])
         elif value:
-            local[target] += value * theta[effects[i, SOURCE]]
+            local[target] += value * theta[effects[i].source]
 
 
 @equation
@@ -72,38 +82,38 @@ def at_trial(track: Track, k: int) -> None:
 
 
 @kernel
-def pass_back(track: Track, k: int, on_local: Array, gradient: Array) -> None:
+def pass_back(track: Track, k: int, on_local: LaneArray, gradient: LaneArray) -> None:
     """Move trial k's gradient by the local parameters onto the full vector's, and clear it."""
     effects = track.data.effects
     for i in range(len(effects)):
-        value = term_value(track, effects[i], k) * (-2 if effects[i, TARGET] == PRECISION else 1)
-        gradient[effects[i, SOURCE]] += value * on_local[effects[i, TARGET]]
+        value = term_value(track, effects[i], k) * (-2 if effects[i].target == PRECISION else 1)
+        gradient[effects[i].source] += value * on_local[effects[i].target]
     for row in range(len(on_local)):
         gradient[row] += on_local[row]
         on_local[row] -= on_local[row]
 
 
 @equation
-def loaded_choice(track: Track, loading: Array) -> int:
-    return track.correct if loading[TARGET] == UNKNOWN else loading[TARGET]
+def loaded_choice(track: Track, loading: Record) -> int:
+    return track.correct if loading.target == UNKNOWN else loading.target
 
 
 @kernel
-def load_state(track: Track, k: int, state: Array) -> None:
+def load_state(track: Track, k: int, state: LaneArray) -> None:
     """`at_trial`, then add a vector state's share of each logit to that choice's intercept."""
     loadings = track.data.loadings
     begin(track.theta, track.local)
     at_trial(track, k)
     for i in range(len(loadings)):
         row = intercept_of(loaded_choice(track, loadings[i]))
-        track.local[row] += term_value(track, loadings[i], k) * state[loadings[i, SOURCE]]
+        track.local[row] += term_value(track, loadings[i], k) * state[loadings[i].source]
 
 
 @equation
-def at_state(track: Track, k: int, path: Array) -> Lanes:
+def at_state(track: Track, k: int, path: LaneArray) -> Lanes:
     """Set `track.local` for trial k of a path, and return the x to evaluate the softmax at."""
     if len(track.data.loadings):
-        size = len(track.data.wiring)
+        size = len(track.data.states)
         load_state(track, k, path[(k + 1) * size :])
         return path[0] - path[0]
     at_trial(track, k)

@@ -1,20 +1,21 @@
-"""A richer model's per-trial columns, checked and gathered into one matrix."""
+"""A richer model's per-trial columns, checked and turned into numbers."""
 
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.data import MISSED, Dataset
 from fastvb.errors import DataError, suggest
-from fastvb.kernels.rows import NEW_DAY, ONES
 from fastvb.model.extensions import Signal, column_of
 from fastvb.model.priors import LARGEST
+from fastvb.model.signals import SIGNAL_KINDS
 from fastvb.model.specification import Model
-from fastvb.model.structure import structure_of
+from fastvb.model.structure import Reading, structure_of
 
 TRIALS_A_DAY = 50
+_LARGEST_SIGNAL = 1e30  # well within float32
 
 
 def needed_columns(model: Model) -> list[str]:
@@ -60,62 +61,73 @@ def is_stimulus(values: NDArray[Any], label: str | float) -> NDArray[np.bool_]:
     return values == label if values.dtype.kind in "iuf" else values.astype(str) == str(label)
 
 
-def gather_columns(data: Dataset, model: Model, first: int = 0) -> NDArray[np.float32]:
-    """(trials, columns), in the order of `Structure.columns`. `first` places a refusal."""
-    if model.is_plain:
-        return np.empty((len(data.choices), 0), np.float32)
+def read_columns_of(data: Dataset, model: Model, first: int = 0) -> dict[Reading, NDArray[Any]]:
+    """Each of the model's readings, checked. `first` places a refusal in the whole dataset."""
     check_present(model, data.trial_labels)
     check_correct(model, data.correct is not None)
-
-    def refuse(name: str, wrong: NDArray[np.bool_], rule: str) -> None:
-        if wrong.any():
-            row = int(wrong.argmax())
-            index = int(np.searchsorted(data.offsets, row, "right")) - 1
-            place = f"trial {row - data.offsets[index] + 1} of sequence {first + index}"
-            raise DataError(f"{name} is {data.trial_labels[name][row]} on {place}; {rule}.")
-
-    uses, observed = structure_of(model).columns, data.choices != MISSED
-    matrix = np.zeros((len(data.choices), NEW_DAY + 1 + len(uses)), np.float32)
-    matrix[:, ONES] = 1
-    if model.days:
-        days = np.asarray(data.trial_labels[model.days.column])
-        refuse(model.days.column, (days != days) | (days == ""), "every trial needs its day")
-        matrix[1:, NEW_DAY] = days[1:] != days[:-1]
-        matrix[data.offsets[:-1][data.lengths > 0], NEW_DAY] = 0
-    shown = np.zeros(len(matrix), bool)
-    for column, (name, use) in zip(matrix.T[NEW_DAY + 1 :], uses, strict=True):
-        values = np.asarray(data.trial_labels[name])
-        if use is not None and not isinstance(use, Signal):  # a stimulus's label
-            column[:] = matches = is_stimulus(values, use)
-            shown |= matches
-            continue
-        if values.dtype.kind not in "biuf":
-            raise DataError(f"The model reads {name!r} as numbers, but it holds text. Recode it.")
-        values = values.astype(float)
-        if use is None:
-            refuse(
-                name,
-                np.isnan(values) & observed,
-                "a covariate needs a value wherever there is a choice",
-            )
-            refuse(name, np.abs(values) > LARGEST, f"its size must be at most {LARGEST:g}")
-            column[:] = np.nan_to_num(values)
-        else:
-            column[:] = _signal_values(use, values, refuse)
+    found = {
+        reading: _READERS[reading.use](_Column(data, reading.column, first), reading.detail)
+        for reading in structure_of(model).readings
+    }
     if model.stimuli:
-        refuse(model.stimuli.column, observed & ~shown, "it must be one of stimuli.labels")
-    return matrix
+        shown = np.any([found[each] for each in found if each.use == "stimulus"], axis=0)
+        column = _Column(data, model.stimuli.column, first)
+        column.refuse((data.choices != MISSED) & ~shown, "it must be one of stimuli.labels")
+    return found
 
 
-def _signal_values(signal: Signal, values: NDArray[np.float64], refuse: Any) -> NDArray[np.float64]:
-    if signal.kind == "poisson":
-        refuse(
-            signal.name,
-            (values < 0) | (values % 1 > 0),
-            "a count is a whole number, or blank if missing",
-        )
-    else:
-        refuse(signal.name, values <= 0, "a time is positive, or blank if missing")
+class _Column(NamedTuple):
+    data: Dataset
+    name: str
+    first: int
+
+    @property
+    def values(self) -> NDArray[Any]:
+        return np.asarray(self.data.trial_labels[self.name])
+
+    def numbers(self) -> NDArray[np.float64]:
+        if self.values.dtype.kind not in "biuf":
+            raise DataError(
+                f"The model reads {self.name!r} as numbers, but it holds text. Recode it."
+            )
+        return self.values.astype(float)
+
+    def refuse(self, wrong: NDArray[np.bool_], rule: str) -> None:
+        if wrong.any():
+            row, offsets = int(wrong.argmax()), self.data.offsets
+            index = int(np.searchsorted(offsets, row, "right")) - 1
+            place = f"trial {row - offsets[index] + 1} of sequence {self.first + index}"
+            raise DataError(f"{self.name} is {self.values[row]} on {place}; {rule}.")
+
+
+def _new_days(column: _Column, _: None) -> NDArray[np.bool_]:
+    days, data = column.values, column.data
+    column.refuse((days != days) | (days == ""), "every trial needs its day")
+    is_new = np.zeros(len(days), bool)
+    is_new[1:] = days[1:] != days[:-1]
+    is_new[data.offsets[:-1][data.lengths > 0]] = False
+    return is_new
+
+
+def _covariate(column: _Column, _: None) -> NDArray[np.float64]:
+    values = column.numbers()
+    blank = np.isnan(values) & (column.data.choices != MISSED)
+    column.refuse(blank, "a covariate needs a value wherever there is a choice")
+    column.refuse(np.abs(values) > LARGEST, f"its size must be at most {LARGEST:g}")
+    return np.nan_to_num(values)
+
+
+def _signal(column: _Column, signal: Signal) -> NDArray[np.float64]:
+    values, kind = column.numbers(), SIGNAL_KINDS[signal.kind]
+    column.refuse(kind.is_impossible(values), f"{kind.rule}, or blank if missing")
     values = np.minimum(values, signal.deadline or np.inf)
-    refuse(signal.name, values > 1e30, "it must be finite")
+    column.refuse(np.abs(values) > _LARGEST_SIGNAL, "it must be finite")
     return values
+
+
+_READERS: dict[str, Callable[[_Column, Any], NDArray[Any]]] = {
+    "day": _new_days,
+    "covariate": _covariate,
+    "stimulus": lambda column, label: is_stimulus(column.values, label),
+    "signal": _signal,
+}

@@ -6,9 +6,9 @@ from typing import Any
 
 from fastvb.errors import ModelError, suggest, whole_number
 from fastvb.model.priors import Normal, checked_normal, checked_positive, from_table
+from fastvb.model.signals import SIGNAL_KINDS
 
 HISTORY = ("previous_choice", "previous_reward")
-SIGNAL_KINDS = ("lognormal", "gamma", "poisson")
 MAX_STATES = MAX_TERMS = 16
 
 
@@ -158,13 +158,13 @@ def _covariate(covariate: Covariate) -> Covariate:
 
 def _signal(signal: Signal) -> Signal:
     name = f"Signal {signal.name!r}"
-    if signal.kind not in SIGNAL_KINDS:
+    if signal.kind not in list(SIGNAL_KINDS):
         raise ModelError(
             f"{name} has kind {signal.kind!r}. {suggest(str(signal.kind), SIGNAL_KINDS)}"
         )
     if signal.deadline is None:
         return signal
-    if signal.kind == "poisson":
+    if SIGNAL_KINDS[signal.kind].is_discrete:
         raise ModelError(f"{name} is a count, which has no deadline.")
     return replace(signal, deadline=checked_positive(f"{name}'s deadline", signal.deadline))
 

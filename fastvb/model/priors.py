@@ -1,5 +1,6 @@
-"""Priors, and the checks that put one in its canonical form: floats, tuples, Normal and Gamma."""
+"""Priors, and the checks that put one in its canonical form: floats, tuples and these classes."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields
 from typing import Any
@@ -30,8 +31,24 @@ class Gamma:
     rate: float
 
 
-def mean_and_sd(prior: Normal | Values) -> tuple[Values, Values]:
+@dataclass(frozen=True)
+class Beta:
+    """A beta prior, for a value between 0 and 1, with mean a / (a + b)."""
+
+    a: float
+    b: float
+
+
+Prior = Normal | Gamma | Beta | float
+
+
+def mean_and_sd(prior: Prior | Values) -> tuple[Any, Any]:
     """A prior's moments; a fixed value has sd 0."""
+    if isinstance(prior, Gamma):
+        return prior.shape / prior.rate, math.sqrt(prior.shape) / prior.rate
+    if isinstance(prior, Beta):
+        mean = prior.a / (prior.a + prior.b)
+        return mean, math.sqrt(mean * (1 - mean) / (prior.a + prior.b + 1))
     return (prior.mean, prior.sd) if isinstance(prior, Normal) else (prior, 0.0)
 
 
@@ -53,7 +70,7 @@ def from_table(name: str, kind: Any, value: Any) -> Any:
     for key in value:
         if key not in known:
             raise ModelError(f"Unknown key {key!r} in {name}. {suggest(str(key), known)}")
-    if kind in (Normal, Gamma) and len(value) < len(known):
+    if kind in (Normal, Gamma, Beta) and len(value) < len(known):
         raise ModelError(f"{name} needs both {' and '.join(known)}, or a number to fix it.")
     for field in fields(kind):
         if field.default is MISSING and field.name not in value:
@@ -63,8 +80,8 @@ def from_table(name: str, kind: Any, value: Any) -> Any:
 
 def checked_normal(name: str, value: Any, by_choice: bool = False) -> Any:
     value = from_table(name, Normal, value)
-    if isinstance(value, Gamma):
-        raise ModelError(f"{name} takes a Normal prior or a number, not a Gamma.")
+    if isinstance(value, Gamma | Beta):
+        raise ModelError(f"{name} takes a Normal prior or a number, not a {type(value).__name__}.")
     if not isinstance(value, Normal):
         return checked_numbers(name, value, by_choice)
     sd = checked_numbers(f"{name}.sd", value.sd, by_choice)
@@ -73,10 +90,20 @@ def checked_normal(name: str, value: Any, by_choice: bool = False) -> Any:
     return Normal(checked_numbers(f"{name}.mean", value.mean, by_choice), sd)
 
 
+def checked_normal_or_beta(name: str, value: Any) -> Any:
+    if isinstance(value, Mapping) and value.keys() & {"a", "b"}:
+        value = from_table(name, Beta, value)
+    if not isinstance(value, Beta):
+        return checked_normal(name, value)
+    return Beta(checked_positive(f"{name}.a", value.a), checked_positive(f"{name}.b", value.b))
+
+
 def checked_precision(value: Any) -> Gamma | float:
     value = from_table("precision", Gamma, value)
-    if isinstance(value, Normal):
-        raise ModelError("precision takes a Gamma prior or a number, not a Normal.")
+    if isinstance(value, Normal | Beta):
+        raise ModelError(
+            f"precision takes a Gamma prior or a number, not a {type(value).__name__}."
+        )
     if isinstance(value, Gamma):
         return Gamma(
             checked_positive("precision.shape", value.shape),

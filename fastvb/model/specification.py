@@ -9,14 +9,17 @@ import numpy as np
 from fastvb.errors import ModelError, one_of, whole_number
 from fastvb.model.extensions import Coupling, Covariate, Days, Signal, Stimuli, checked_extensions
 from fastvb.model.priors import (
+    Beta,
     Gamma,
     Normal,
     Values,
     checked_normal,
+    checked_normal_or_beta,
     checked_numbers,
     checked_precision,
     mean_and_sd,
 )
+from fastvb.model.signals import SIGNAL_KINDS
 
 MAX_CHOICES = 64
 STATES = ("scalar", "per_choice", "per_stimulus")
@@ -55,7 +58,7 @@ class Model:
     correct_slope: Normal | float | None = None
     intercept: Normal | Values = Normal(0.0, 1.0)
     initial: Normal | float = Normal(0.0, 0.5)
-    retention: Normal | float = 1.0
+    retention: Normal | Beta | float = 1.0
     drift: Normal | float = 0.0
     choice_correlation: Values = 0.0
     transition_correlation: float = 0.0
@@ -100,9 +103,25 @@ class Model:
         )
 
 
+def choices_of(model: Model) -> int:
+    if model.choices is None:
+        raise ModelError("The model does not say how many choices there are; set choices.")
+    return model.choices
+
+
+def free_choices(model: Model) -> list[int]:
+    """All but the reference."""
+    return [choice for choice in range(choices_of(model)) if choice != model.reference]
+
+
+def is_vector(model: Model) -> bool:
+    """Whether it has a state for each choice or stimulus, and so no slopes."""
+    return model.states != "scalar"
+
+
 def observed_signals(model: Model) -> frozenset[tuple[str, bool, float | None]]:
     """What the evidence covers besides choices: each signal, if a count, and its deadline."""
-    return frozenset((s.name, s.kind == "poisson", s.deadline) for s in model.signals)
+    return frozenset((s.name, SIGNAL_KINDS[s.kind].is_discrete, s.deadline) for s in model.signals)
 
 
 def _checked(model: Model) -> dict[str, Any]:
@@ -110,10 +129,8 @@ def _checked(model: Model) -> dict[str, Any]:
     one_of("states", model.states, STATES)
     slope, correct_slope, precision = model.slope, model.correct_slope, model.precision
     if model.states != "scalar":
-        if (
-            not (slope is None or (isinstance(slope, int | float) and slope == 1))
-            or correct_slope is not None
-        ):
+        is_one = isinstance(slope, int | float) and slope == 1
+        if not (slope is None or is_one) or correct_slope is not None:
             raise ModelError(f"With states = {model.states!r} every slope is 1; leave slopes out.")
         slope = 1.0
         precision = _VECTOR_PRECISION if precision is _SCALAR_PRECISION else precision
@@ -125,11 +142,12 @@ def _checked(model: Model) -> dict[str, Any]:
         "precision": checked_precision(precision),
         "slope": checked_normal("slope", slope, by_choice=True),
         "intercept": checked_normal("intercept", model.intercept, by_choice=True),
-        **{
-            name: checked_normal(name, getattr(model, name))
-            for name in ("initial", "retention", "drift")
-        },
+        "initial": checked_normal("initial", model.initial),
+        "retention": checked_normal_or_beta("retention", model.retention),
+        "drift": checked_normal("drift", model.drift),
     }
+    if isinstance(checked["retention"], Beta) and model.transition_correlation:
+        raise ModelError("transition_correlation needs a normal prior for retention, not a beta.")
     if correct_slope is not None:
         if model.reference is not None:
             raise ModelError("correct_slope and reference both single out a choice; keep one.")

@@ -13,6 +13,7 @@ from fastvb.results.selection import (
     Indices,
     Selection,
 )
+from fastvb.settings import CERTAINTY
 from fastvb.status import Status
 
 if TYPE_CHECKING:
@@ -106,8 +107,6 @@ def given_up(contents: FitContents, sequences: Selection, draws: int) -> "pd.Dat
 def _when_given_up(below_chance: NDArray[np.bool_]) -> tuple[NDArray[Any], NDArray[np.float64]]:
     """From (trials, draws, wrong choices): the trial from which each is surely below chance, and
     the share of draws in which it is the first to stay there. Ties are shared."""
-    from fastvb.kernels.paths import CERTAINTY  # numba is slow to import
-
     length = len(below_chance)
     last_in_doubt = _last_true(below_chance.mean(axis=1) < CERTAINTY)
     trials = np.where(last_in_doubt < length, last_in_doubt + 1, NEVER)

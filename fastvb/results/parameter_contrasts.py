@@ -21,9 +21,8 @@ from fastvb.cohorts.models import in_logits, slope_gap
 from fastvb.cohorts.pooling import Pooling, pool
 from fastvb.cohorts.sharing import Cohort
 from fastvb.data import MISSED, Dataset
-from fastvb.inference.packing import choices_of
 from fastvb.model.priors import Gamma, mean_and_sd
-from fastvb.model.specification import Model
+from fastvb.model.specification import Model, choices_of
 from fastvb.settings import Settings
 
 _MOST_DEALS = 4  # more would narrow an interval by under 12%, as the poorest level's error remains

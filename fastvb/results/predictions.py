@@ -11,7 +11,7 @@ from fastvb.errors import DataError, ModelError, whole_number
 from fastvb.fields import Arrays
 from fastvb.inference.limits import check_memory
 from fastvb.io.arrays import read_columns
-from fastvb.model.columns import gather_columns
+from fastvb.model.columns import read_columns_of
 from fastvb.model.extensions import HISTORY
 from fastvb.model.priors import mean_and_sd
 from fastvb.model.specification import Model
@@ -86,7 +86,7 @@ def _future_columns(model: Model, sequences: int, trials: int, columns: Any) -> 
     answers = np.zeros(offsets[-1], np.int8)
     correct = np.zeros(sequences, np.int8)
     every_column = dict.fromkeys(days, answers) | future
-    gather_columns(Dataset(answers, offsets, (), correct, trial_labels=every_column), model)
+    read_columns_of(Dataset(answers, offsets, (), correct, trial_labels=every_column), model)
     return future
 
 
@@ -162,15 +162,13 @@ def _afresh(contents: FitContents, draws: Draws, place: int, seed: int) -> NDArr
     Its initial state counts among them, unless they are a group's or it is a vector.
     History terms follow the new choices. Other columns, rewards among them, stay as they were.
     """
-    from fastvb.inference.packing import pack_parameters  # numba is slow to import
-    from fastvb.inference.simulation import simulate_arrays
+    from fastvb.inference.simulation import simulate_arrays  # numba is slow to import
 
     count = draws.state.shape[1]
     named = {name: each[place] for name, each in draws.arrays.items() if name != "state"}
     if contents.settings.group_labels:
         mean, sd = mean_and_sd(contents.model.initial)
         named["initial"] = np.random.default_rng(seed).normal(mean, sd, count)
-    vectors = pack_parameters(named, contents.model)
     own = draws.data
     rows = draws.rows(place)
     lengths: Indices = np.full(count, rows.stop - rows.start)
@@ -180,7 +178,7 @@ def _afresh(contents: FitContents, draws: Draws, place: int, seed: int) -> NDArr
         seed,
         missed=np.tile(own.choices[rows] == MISSED, count),
         correct=None if own.correct is None else int(own.correct[place]),
-        parameters=vectors,
+        parameters=named,
         columns={name: np.tile(each[rows], count) for name, each in own.trial_labels.items()},
         threads=1,
     )

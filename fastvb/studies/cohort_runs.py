@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 
 from fastvb.batch.fitting import fit
-from fastvb.cohorts.coordinates import ROWS, Coordinates
+from fastvb.cohorts.coordinates import Coordinates, pooled_moments
 from fastvb.cohorts.population import SD_SCALE
-from fastvb.cohorts.recoding import RIGHT, WRONG, two_choice_model
+from fastvb.cohorts.recoding import two_choice_model
 from fastvb.data import Dataset
 from fastvb.fields import POOLED, Arrays, Field
-from fastvb.inference.packing import choices_of, pack_priors
 from fastvb.inference.simulation import simulate_arrays
-from fastvb.kernels.layout import INITIAL, PRIOR_SD, SLOPES
+from fastvb.model.parameters import parameters_of
 from fastvb.model.specification import Model
 from fastvb.results.fits import Fits
 from fastvb.settings import MAX_SEED
@@ -91,34 +90,31 @@ class CohortRun(Run):
         design, model = self.design, self.models.truth
         random = np.random.default_rng([self.settings.seed, replicate])
         space, (conditions, subjects, sequences) = _coordinates(model), design.shape
-        mean, sd = np.zeros(len(space.rows)), np.ones(len(space.rows))
+        mean, sd = np.zeros(len(space.names)), np.ones(len(space.names))
         if design.drawn:
             mean, sd = random.normal(size=len(sd)), SD_SCALE * np.abs(random.normal(size=len(sd)))
         people = 1 + (design.conditions == "between")
         points = mean[:, None] + sd[:, None] * random.normal(size=(people, len(sd), subjects))
-        pairs = space.vectors(np.broadcast_to(points, (conditions, *points.shape[1:])))
-        pairs[1:, ROWS[0]] *= math.exp(design.effect[0])
-        pairs[1:, ROWS[1:]] += np.array(design.effect[1:])[:, None]
-        pairs = np.repeat(pairs.swapaxes(1, 2).reshape(conditions * subjects, -1), sequences, 0)
-
-        count, correct = choices_of(model), self.cell.correct or 0
-        wrong = pairs[:, SLOPES + 2 * WRONG :][:, :2] - [0, math.log(count - 1)]
-        vectors = np.hstack([pairs[:, :SLOPES], np.tile(wrong, count)])
-        vectors[:, SLOPES + 2 * correct :][:, :2] = pairs[:, SLOPES + 2 * RIGHT :]
-        vectors[:, INITIAL] += space.table[INITIAL, PRIOR_SD] * random.normal(size=len(vectors))
-        lengths, seed = np.full(len(vectors), self.cell.trials), int(random.integers(MAX_SEED))
+        learned = [POOLED.index(name) for name in space.names]
+        means = np.array([pooled_moments(space.model)[name][0] for name in POOLED])
+        pooled = np.tile(means, (conditions, subjects, 1))
+        pooled[..., learned] = space.centre + space.scale * points.swapaxes(1, 2)
+        pooled[1:] += design.effect
+        pooled = np.repeat(pooled.reshape(-1, len(POOLED)), sequences, axis=0)
+        correct = self.cell.correct or 0
+        parameters = _parameters(model, dict(zip(POOLED, pooled.T, strict=True)), correct, random)
+        lengths, seed = np.full(len(pooled), self.cell.trials), int(random.integers(MAX_SEED))
         data = simulate_arrays(
             model,
             lengths,
             seed,
             missed=self.cell.missed,
             correct=correct,
-            parameters=vectors,
+            parameters=parameters,
             threads=1,
         )
         condition, subject, _ = np.indices(design.shape).reshape(3, -1)
-        means, sds = space.table[ROWS, 0], np.zeros(len(POOLED))
-        learned = [POOLED.index(name) for name in space.names]
+        sds = np.zeros(len(POOLED))
         means[learned], sds[learned] = space.centre + space.scale * mean, space.scale * sd
         truth = {
             "population_mean": means + np.arange(conditions)[:, None] * design.effect,
@@ -157,7 +153,21 @@ class CohortRun(Run):
 
 
 def _coordinates(model: Model) -> Coordinates:
-    return Coordinates.of(pack_priors(two_choice_model(model)))
+    return Coordinates.of(two_choice_model(model))
+
+
+def _parameters(model: Model, pooled: Arrays, correct: int, random: np.random.Generator) -> Arrays:
+    """Each sequence's parameters, from its values of POOLED."""
+    count = len(pooled["drift"])
+    priors = {
+        name: each.moments(np.full(count, correct), count)
+        for name, each in parameters_of(model).items()
+    }
+    named = {name: mean for name, (mean, _) in priors.items()}
+    named["initial"] += priors["initial"][1] * random.normal(size=count)
+    named["intercept"][:, correct] = pooled["intercept"]
+    named["precision"] = np.exp(pooled["log_precision"])
+    return named | {"retention": pooled["retention"], "drift": pooled["drift"]}
 
 
 def _estimates(fits: Fits, data: Dataset, correct: int) -> Iterator[tuple[str, list[Any]]]:

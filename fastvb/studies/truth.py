@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 
 from fastvb.data import Dataset
 from fastvb.fields import Field, quantities_of, truth_fields
-from fastvb.inference.marginals import prior_moments
-from fastvb.inference.packing import choices_of, pack_parameters, pack_priors, pack_sequences
 from fastvb.inference.simulation import simulate_arrays
 from fastvb.model.columns import needed_columns
-from fastvb.model.specification import Model
+from fastvb.model.parameters import parameters_of
+from fastvb.model.specification import Model, choices_of, is_vector
 from fastvb.model.structure import structure_of
 from fastvb.settings import Settings
 from fastvb.studies.design import Models, Schedule
@@ -47,16 +46,14 @@ class Quantity(NamedTuple):
 def scored_quantities(models: Models, correct: int | None) -> list[Quantity]:
     """All that the model learns and the truth has. What it fixes is covered trivially, or never."""
     model, count = models.fitted, choices_of(models.fitted)
-    known = None if correct is None else np.array([correct], np.int8)
-    one = Dataset(np.zeros(1, np.int8), np.arange(2), (), known)
-    learned = prior_moments(pack_priors(model), pack_sequences(one, Model(count), 0, 0))[1][0] > 0
-    free = {name: learned[column] for name, column in structure_of(model).rows.items()}
+    known = None if correct is None else np.array([correct])
+    free = {name: each.moments(known, 1)[1, 0] > 0 for name, each in parameters_of(model).items()}
     if "slope" in free:
         free["logit_step"] = np.full(count, free["slope"].any() or free["precision"])
     if "noise_matrix" in free:
         free["noise_correlation"] = free["noise_matrix"]
     fields, true = truth_fields(model), truth_fields(models.truth)
-    if structure_of(model).states != structure_of(models.truth).states:
+    if _state_names(model) != _state_names(models.truth):
         del true["state"]
     found = []
     for name in ("probability", "state", *quantities_of(model)):
@@ -73,15 +70,19 @@ def scored_quantities(models: Models, correct: int | None) -> list[Quantity]:
     return [*found, Quantity("crossing_trial", "crossing_trial", Field("sequence"))]
 
 
+def _state_names(model: Model) -> list[str]:
+    return [state.name for state in structure_of(model).states]
+
+
 def _generating(models: Models) -> Model:
     """The model to run the trials under: the fitted one as far as that leaves them the same."""
     truth, fitted = models
-    if truth.states != "scalar" or fitted.states != "scalar":
+    if is_vector(truth) or is_vector(fitted):
         return truth  # a vector has no direction to choose
 
     def terms(model: Model) -> tuple[object, ...]:
         built, signals = structure_of(model), [(s.kind, s.deadline) for s in model.signals]
-        return list(built.rows), built.effects, needed_columns(model), signals
+        return list(parameters_of(model)), built.effects, needed_columns(model), signals
 
     if terms(truth) == terms(fitted):
         return fitted
@@ -101,7 +102,6 @@ def simulate_replicates(
     drawn = simulate_arrays(
         models.truth, np.ones_like(lengths), seed ^ _OTHER_SEED, first, correct=correct, threads=1
     )
-    vectors = pack_parameters(dict(drawn.truth), models.truth)
     data = simulate_arrays(
         _generating(models),
         lengths,
@@ -109,7 +109,7 @@ def simulate_replicates(
         first,
         missed=missed,
         correct=correct,
-        parameters=vectors,
+        parameters=drawn.truth,
         threads=1,
     )
     if correct is None:

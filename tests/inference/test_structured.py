@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import fastvb
-from fastvb import Gamma, Model, Normal, Status
-from fastvb.inference import structured
+from fastvb import Beta, Gamma, Model, Normal, Status
+from fastvb.inference import sampling
 from fastvb.inference.prediction import one_step_ahead
 from fastvb.settings import Settings
 from tests.oracles import evidence, grid
@@ -40,7 +41,7 @@ def as_dataset(choices, model):
 @pytest.fixture(params=["importance", "chains"])
 def route(request, monkeypatch):
     if request.param == "chains":
-        monkeypatch.setattr(structured, "MOST_FOR_IMPORTANCE", 0)
+        monkeypatch.setattr(sampling, "MOST_FOR_IMPORTANCE", 0)
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -141,6 +142,30 @@ def test_retention_and_drift_agree_with_quadrature(route):
     assert fit.drift.contraction == pytest.approx(1 - (sd[1] / 0.2) ** 2, abs=0.1)
 
 
+def test_a_bounded_retention_agrees_with_quadrature(route):
+    shares = (np.arange(40) + 0.5) / 40
+    points = stats.beta(3, 2).ppf(shares)
+    steps = (replace(FIXED, retention=retention) for retention in points)
+    weights = np.exp([grid.posterior(each, MIXED, STATES[::3]).log_likelihood for each in steps])
+    fit = fastvb.fit(MIXED, replace(FIXED, retention=Beta(3, 2)), effort=16, draws=64)[0]
+    mean, sd = grid.mean_and_sd(points, weights / weights.sum())
+    assert fit.retention.mean == pytest.approx(mean, abs=0.1 * sd)
+    assert fit.retention.sd == pytest.approx(sd, rel=0.1)
+    assert fit.log_evidence == pytest.approx(np.log(weights.mean()), abs=0.1)
+    assert fit.retention.shift == pytest.approx((mean - 0.6) / 0.2, abs=0.1)
+    assert 0 < fit.draws.retention.min() < fit.draws.retention.max() < 1
+
+
+def test_a_bounded_prior_is_simulated_and_reported():
+    model = Model.from_dict({"choices": 2, "retention": {"a": 3, "b": 2}})
+    truth = fastvb.simulate(model, sessions=2000, trials=1, seed=1).truth["retention"]
+    assert stats.kstest(truth, stats.beta(3, 2).cdf).pvalue > 1e-3
+    unobserved = fastvb.fit([[-1, -1], [0, 1]], model)[0].retention
+    close([unobserved.lower, unobserved.upper], stats.beta(3, 2).interval(0.95))
+    with pytest.raises(fastvb.ModelError, match="beta prior needs the default method"):
+        fastvb.fit([0, 1], model, method="meanfield")
+
+
 def test_the_nuts_reference(shared, route):
     for case, errors in nuts_errors(shared / "reference" / "nuts.h5").items():
         assert all(errors[name] <= limit for name, limit in NUTS_LIMITS.items()), (case, errors)
@@ -171,8 +196,8 @@ def test_a_hard_sequence_gets_more_effort():
 
 def test_a_sampler_that_falls_short_is_flagged(monkeypatch):
     """With more choices than importance sampling can bear, and the chains taken away."""
-    monkeypatch.setattr(structured, "MOST_FOR_IMPORTANCE", 1000)
-    monkeypatch.setattr(structured, "sample_by_chains", structured.sample_by_importance)
+    monkeypatch.setattr(sampling, "MOST_FOR_IMPORTANCE", 1000)
+    monkeypatch.setattr(sampling, "draw_by_chains", sampling.draw_by_importance)
     fits = fastvb.fit(np.arange(96) // 3, Model(choices=32, intercept=Normal(0, 10)), effort=0.25)
     assert fits.status_counts() == {Status.UNRELIABLE: 1}
 
@@ -236,7 +261,18 @@ def test_a_few_explosive_paths_do_not_derail_the_states_interval(seed):
     assert 0.88 < inside.mean(axis=1).min() <= inside.mean(axis=1).max() < 0.995
 
 
-def test_a_prior_too_vague_to_search_is_flagged():
-    assert fastvb.fit([0, 1, 0], Model(slope=Normal(0, 1000))).status[0] == Status.UNRELIABLE
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"slope": Normal(0, 1000)},
+        {"correct_slope": Normal(0, 1000)},
+        {"covariates": [fastvb.Covariate("previous_choice", weight=Normal(0, 1000))]},
+    ],
+)
+def test_a_prior_too_vague_to_search_is_flagged(keys):
+    assert fastvb.fit([0, 1, 0], Model(**keys), correct=0).status[0] == Status.UNRELIABLE
+
+
+def test_vagueness_is_judged_in_logits():
     rescaled = Model(slope=Normal(0, 1000), initial=Normal(0, 0.001), precision=1e6)
     assert fastvb.fit([0, 1, 0], rescaled).status[0] == Status.OK

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastvb.kernels.algebra import cholesky, solve
-from fastvb.kernels.compiling import kernel, routine
-from fastvb.kernels.lanes import Array, as_lanes, largest, spread, total
-from fastvb.kernels.scratch import new_zeros
+from fastvb.kernels.simd.algebra import cholesky, solve
+from fastvb.kernels.simd.arrays import LaneArray
+from fastvb.kernels.simd.compiling import kernel, routine
+from fastvb.kernels.simd.lanes import as_lanes, largest, spread, total
+from fastvb.kernels.simd.scratch import new_zeros
 
 MEMORY = 5  # differences between successive sweeps
 _RIDGE = 1.01  # on the regression's diagonal
@@ -18,11 +19,11 @@ _RESULT, _RESIDUAL, _WEIGHTED, _EXTRA = range(4)
 
 
 class History(NamedTuple):
-    latest: Array  # Lanes (4, blocks)
-    moves: Array  # Lanes (MEMORY, blocks): differences between results
-    changes: Array  # Lanes (MEMORY, blocks): weighted differences between residuals
-    gram: Array  # (MEMORY, MEMORY): the products of `changes`
-    system: Array  # (MEMORY + 1, MEMORY), scratch: the Gram matrix's factor, then the mixture
+    latest: LaneArray  # Lanes (4, blocks)
+    moves: LaneArray  # Lanes (MEMORY, blocks): differences between results
+    changes: LaneArray  # Lanes (MEMORY, blocks): weighted differences between residuals
+    gram: LaneArray  # (MEMORY, MEMORY): the products of `changes`
+    system: LaneArray  # (MEMORY + 1, MEMORY), scratch: the Gram matrix's factor, then the mixture
 
 
 @routine
@@ -34,7 +35,12 @@ def new_history(size: int) -> History:
 
 @kernel
 def remember(
-    history: History, count: int, before: Array, after: Array, weights: Array, damping: float
+    history: History,
+    count: int,
+    before: LaneArray,
+    after: LaneArray,
+    weights: LaneArray,
+    damping: float,
 ) -> float:
     """Record a sweep, and return its largest weighted change.
 
@@ -76,7 +82,7 @@ def _find_mixture(history: History, count: int) -> int:
 
 @kernel
 def extrapolate(
-    history: History, count: int, weights: Array, damping: float, limit: float, point: Array
+    history: History, count: int, weights: LaneArray, damping: float, limit: float, point: LaneArray
 ) -> bool:
     """Overwrite `point` with the mixture of sweeps whose residual is least, moving at most `limit`.
 

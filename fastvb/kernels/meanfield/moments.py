@@ -6,12 +6,13 @@ The work is cut into short loops over the draws, whose passes the processor can 
 
 from typing import NamedTuple
 
-from fastvb.kernels.choices import logit
-from fastvb.kernels.compiling import equation, kernel
-from fastvb.kernels.elementary import exp_negative
-from fastvb.kernels.lanes import Array, Lanes, as_lanes, spread, where
-from fastvb.kernels.layout import INITIAL, intercept_of, slope_of
 from fastvb.kernels.meanfield.posterior import Posterior, slope_gap
+from fastvb.kernels.observations.choices import logit
+from fastvb.kernels.parameters import INITIAL, intercept_of, slope_of
+from fastvb.kernels.simd.arrays import LaneArray, Lanes
+from fastvb.kernels.simd.compiling import equation, kernel
+from fastvb.kernels.simd.elementary import exp_negative
+from fastvb.kernels.simd.lanes import as_lanes, spread, where
 
 # Columns of `Moments.sums`, with r = chosen - p and w = p (1 - p).
 RX, R, WXX, WX, W = range(5)
@@ -21,15 +22,15 @@ _WIDE = 2.0  # the state's sd, in logits, at which the two forms of the curvatur
 
 
 class Moments(NamedTuple):
-    gradient: Array  # float32 (rows): of the expected log-likelihood in the state
-    curvature: Array  # float32 (rows): minus its second derivative
-    probability: Array  # Lanes (blocks, choices): 0 where nothing was observed
-    sums: Array  # Lanes (choices, 5), over trials
-    table: Array  # Lanes (TERMS + choices, draws), scratch
+    gradient: LaneArray  # float32 (rows): of the expected log-likelihood in the state
+    curvature: LaneArray  # float32 (rows): minus its second derivative
+    probability: LaneArray  # Lanes (blocks, choices): 0 where nothing was observed
+    sums: LaneArray  # Lanes (choices, 5), over trials
+    table: LaneArray  # Lanes (TERMS + choices, draws), scratch
 
 
 @equation
-def _chosen_slope(theta: Array, chosen: Lanes, count: int) -> Lanes:
+def _chosen_slope(theta: LaneArray, chosen: Lanes, count: int) -> Lanes:
     slope = spread(0)
     for choice in range(count):
         slope = where(chosen == choice, theta[slope_of(choice)], slope)
@@ -37,7 +38,7 @@ def _chosen_slope(theta: Array, chosen: Lanes, count: int) -> Lanes:
 
 
 @kernel
-def draw_terms(thetas: Array, mean: Lanes, sd: Lanes, table: Array) -> None:
+def draw_terms(thetas: LaneArray, mean: Lanes, sd: Lanes, table: LaneArray) -> None:
     """Overwrite the table's states and terms: the probabilities, over the largest of them.
 
     This is `choices.softmax` for all the draws at once, short of normalising. SCALE is scratch.
@@ -55,7 +56,9 @@ def draw_terms(thetas: Array, mean: Lanes, sd: Lanes, table: Array) -> None:
 
 
 @equation
-def _state_moments(thetas: Array, chosen: Lanes, table: Array) -> tuple[Lanes, Lanes, Lanes]:
+def _state_moments(
+    thetas: LaneArray, chosen: Lanes, table: LaneArray
+) -> tuple[Lanes, Lanes, Lanes]:
     """Sums over the draws of gradient, curvature and -gradient (x - mean) / sd. Sets SCALE.
 
     With d = slope - the chosen slope, gradient = -Σ d p and curvature = Σ d² p - (Σ d p)².
@@ -80,7 +83,7 @@ def _state_moments(thetas: Array, chosen: Lanes, table: Array) -> tuple[Lanes, L
 
 
 @equation
-def _pair_moments(thetas: Array, table: Array, choice: int) -> tuple[Lanes, ...]:
+def _pair_moments(thetas: LaneArray, table: LaneArray, choice: int) -> tuple[Lanes, ...]:
     """Sums over the draws of p, p (x - mean) / sd, w x², w x and w."""
     summed = moved = wxx = wx = w = spread(0)
     for draw in range(len(thetas)):
@@ -92,7 +95,7 @@ def _pair_moments(thetas: Array, table: Array, choice: int) -> tuple[Lanes, ...]
 
 
 @kernel
-def take_moments(q: Posterior, thetas: Array, chosen: Array, out: Moments) -> None:
+def take_moments(q: Posterior, thetas: LaneArray, chosen: LaneArray, out: Moments) -> None:
     """Overwrite `out`, averaging over state and parameters together.
 
     Where the state's sd spans many logits, a few draws miss the narrow peak of the curvature.
@@ -125,7 +128,7 @@ def take_moments(q: Posterior, thetas: Array, chosen: Array, out: Moments) -> No
 
 
 @kernel
-def anticipate_pairs(q: Posterior, step: Array, chosen: Array, moments: Moments) -> None:
+def anticipate_pairs(q: Posterior, step: LaneArray, chosen: LaneArray, moments: Moments) -> None:
     """Correct the state's gradient, to first order, for a step in the slopes and intercepts.
 
     Otherwise state and pairs would both explain the same residual, and overshoot.

@@ -1,9 +1,5 @@
 """The update of every (slope, intercept) pair (eq. 18)."""
 
-from fastvb.kernels.algebra import cholesky, solve
-from fastvb.kernels.compiling import kernel
-from fastvb.kernels.lanes import Array, as_lanes, spread, total
-from fastvb.kernels.layout import PRIOR_SD, SLOPES, slope_of
 from fastvb.kernels.meanfield.moments import RX, WX, WXX, Moments, R, W
 from fastvb.kernels.meanfield.posterior import (
     Posterior,
@@ -11,10 +7,15 @@ from fastvb.kernels.meanfield.posterior import (
     prior_precision,
     set_covariance,
 )
+from fastvb.kernels.parameters import SLOPES, slope_of
+from fastvb.kernels.simd.algebra import cholesky, solve
+from fastvb.kernels.simd.arrays import Floats, LaneArray, Records
+from fastvb.kernels.simd.compiling import kernel
+from fastvb.kernels.simd.lanes import as_lanes, spread, total
 
 
 @kernel
-def _fill_information(q: Posterior, probability: Array, count: int, matrix: Array) -> None:
+def _fill_information(q: Posterior, probability: LaneArray, count: int, matrix: Floats) -> None:
     """Overwrite `count` pairs' lower triangle with Σ (diag p - p p') ⊗ E[(x, 1)(x, 1)']."""
     means, sds = as_lanes(q.mean), as_lanes(q.sd)
     for i in range(count):
@@ -31,13 +32,15 @@ def _fill_information(q: Posterior, probability: Array, count: int, matrix: Arra
 
 
 @kernel
-def update_pairs(q: Posterior, prior: Array, moments: Moments, matrix: Array, step: Array) -> None:
+def update_pairs(
+    q: Posterior, prior: Records, moments: Moments, matrix: Floats, step: Floats
+) -> None:
     """One Newton step on all the means, left in `step`, and each pair's own covariance.
 
     The terms across choices only steer the step: the posterior keeps its separate pairs.
     """
     size = len(prior) - SLOPES
-    while size and prior[SLOPES + size - 2, PRIOR_SD] == prior[SLOPES + size - 1, PRIOR_SD] == 0:
+    while size and prior[SLOPES + size - 2].sd == prior[SLOPES + size - 1].sd == 0:
         size -= 2  # a fixed pair at the end, such as the reference's
     _fill_information(q, moments.probability, size // 2, matrix)
     for choice in range(size // 2):
@@ -51,7 +54,7 @@ def update_pairs(q: Posterior, prior: Array, moments: Moments, matrix: Array, st
         matrix[i + 1, i] += p12
         matrix[i + 1, i + 1] = matrix[i + 1, i + 1] * 1.00001 + p22
     for i in range(size):
-        if prior[SLOPES + i, PRIOR_SD] == 0:
+        if prior[SLOPES + i].sd == 0:
             for j in range(size):
                 matrix[i, j] = matrix[j, i] = 0
             matrix[i, i], step[SLOPES + i] = 1, 0
@@ -59,7 +62,7 @@ def update_pairs(q: Posterior, prior: Array, moments: Moments, matrix: Array, st
     if cholesky(matrix, size):
         solve(matrix, step[SLOPES:], size)
     for row in range(SLOPES, len(prior)):
-        longest = max(longest, abs(step[row]) / (min(prior[row, PRIOR_SD], 2.0) + 1e-30))
+        longest = max(longest, abs(step[row]) / (min(prior[row].sd, 2.0) + 1e-30))
     for row in range(SLOPES, len(prior)):
         step[row] /= longest
         q.centre[row] += step[row]

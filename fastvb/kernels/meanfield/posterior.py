@@ -3,23 +3,11 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from fastvb.kernels.compiling import equation, kernel, routine
-from fastvb.kernels.lanes import Array, as_lanes
-from fastvb.kernels.layout import (
-    INITIAL,
-    PRECISION,
-    PRIOR_CORRELATION,
-    PRIOR_MEAN,
-    PRIOR_SD,
-    RETENTION,
-    SLOPES,
-    padded,
-)
-
-# Columns that `with_precisions` adds to a prior table: a pair's precision matrix.
-_OWN, _CROSS = 4, 5
+from fastvb.kernels.parameters import INITIAL, PRECISION, RETENTION, SLOPES
+from fastvb.kernels.simd.arrays import LaneArray, Records
+from fastvb.kernels.simd.compiling import equation, kernel, routine
+from fastvb.kernels.simd.lanes import as_lanes
+from fastvb.kernels.simd.scratch import padded
 
 
 class Posterior(NamedTuple):
@@ -28,11 +16,11 @@ class Posterior(NamedTuple):
     centre[PRECISION] is log E[precision]. The initial state is mean[0], sd[0].
     """
 
-    mean: Array
-    sd: Array
-    centre: Array
-    spread: Array
-    lean: Array
+    mean: LaneArray
+    sd: LaneArray
+    centre: LaneArray
+    spread: LaneArray
+    lean: LaneArray
 
 
 @equation
@@ -41,7 +29,7 @@ def vector_size(trials: int, parameters: int) -> int:
 
 
 @routine
-def view_posterior(vector: Array, trials: int, parameters: int) -> Posterior:
+def view_posterior(vector: LaneArray, trials: int, parameters: int) -> Posterior:
     a, b = padded(trials + 1), 2 * padded(trials + 1)
     c, d, e = b + parameters, b + 2 * parameters, b + 3 * parameters
     return Posterior(vector[:a], vector[a:b], vector[b:c], vector[c:d], vector[d:e])
@@ -67,40 +55,23 @@ def slope_gap(q: Posterior) -> float:
     return high - low
 
 
-@routine
-def with_precisions(table: Array) -> Array:
-    """The prior table, with what `prior_precision` reads many times a sweep."""
-    prior = np.zeros((len(table), _CROSS + 1))
-    for row in range(len(table)):
-        for column in range(_OWN):
-            prior[row, column] = table[row, column]
-    for row in range(RETENTION, len(table), 2):
-        first, second = table[row, PRIOR_SD], table[row + 1, PRIOR_SD]
-        rho = table[row + 1, PRIOR_CORRELATION]
-        scale = 1 / math.sqrt(1 - rho * rho)
-        first, second = scale / first if first else 0.0, scale / second if second else 0.0
-        prior[row, _OWN], prior[row + 1, _OWN] = first * first, second * second
-        prior[row, _CROSS] = -rho * first * second
-    return prior
-
-
 @equation
-def prior_precision(prior: Array, row: int) -> tuple[float, float, float]:
+def prior_precision(prior: Records, row: int) -> tuple[float, float, float]:
     """(first, cross, second) of a pair's prior precision matrix; 0 where it is fixed."""
-    return prior[row, _OWN], prior[row, _CROSS], prior[row + 1, _OWN]
+    return prior[row].precision, prior[row + 1].cross_precision, prior[row + 1].precision
 
 
 @kernel
-def prior_gradient(prior: Array, row: int, first: float, second: float) -> tuple[float, float]:
+def prior_gradient(prior: Records, row: int, first: float, second: float) -> tuple[float, float]:
     """Of a pair's log prior density at (first, second)."""
     p11, p12, p22 = prior_precision(prior, row)
-    d1, d2 = prior[row, PRIOR_MEAN] - first, prior[row + 1, PRIOR_MEAN] - second
+    d1, d2 = prior[row].mean - first, prior[row + 1].mean - second
     return p11 * d1 + p12 * d2, p12 * d1 + p22 * d2
 
 
 @kernel
 def set_covariance(
-    q: Posterior, prior: Array, row: int, h11: float, h12: float, h22: float
+    q: Posterior, prior: Records, row: int, h11: float, h12: float, h22: float
 ) -> None:
     """Make a pair's covariance the inverse of its prior precision plus the information h."""
     p11, p12, p22 = prior_precision(prior, row)
@@ -112,23 +83,23 @@ def set_covariance(
 
 
 @kernel
-def pair_divergence(q: Posterior, prior: Array, row: int) -> float:
+def pair_divergence(q: Posterior, prior: Records, row: int) -> float:
     """KL(q || prior) for the pair that starts at `row`."""
     p11, p12, p22 = prior_precision(prior, row)
     g1, g2 = prior_gradient(prior, row, q.centre[row], q.centre[row + 1])
     doubled = p11 * variance_of(q, row) + 2 * p12 * covariance_of(q, row)
     doubled += p22 * variance_of(q, row + 1)
-    doubled += g1 * (prior[row, PRIOR_MEAN] - q.centre[row])
-    doubled += g2 * (prior[row + 1, PRIOR_MEAN] - q.centre[row + 1])
+    doubled += g1 * (prior[row].mean - q.centre[row])
+    doubled += g2 * (prior[row + 1].mean - q.centre[row + 1])
     for each in range(row, row + 2):
-        if prior[each, PRIOR_SD] > 0:
-            rho = prior[each, PRIOR_CORRELATION]
-            doubled += math.log((1 - rho * rho) * (prior[each, PRIOR_SD] / q.spread[each]) ** 2) - 1
+        if prior[each].sd > 0:
+            rho = prior[each].correlation
+            doubled += math.log((1 - rho * rho) * (prior[each].sd / q.spread[each]) ** 2) - 1
     return doubled / 2
 
 
 @kernel
-def draw_parameters(q: Posterior, noise: Array, thetas: Array) -> None:
+def draw_parameters(q: Posterior, noise: LaneArray, thetas: LaneArray) -> None:
     """Overwrite thetas (draws, parameters) with pairs from q, and the state's noise in INITIAL.
 
     Each row of `noise` gives a draw and its mirror image.

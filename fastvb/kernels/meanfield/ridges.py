@@ -6,19 +6,7 @@ best bound.
 
 import math
 
-from fastvb.kernels.compiling import equation, kernel
 from fastvb.kernels.direction import changes_sign, slope_pivot
-from fastvb.kernels.lanes import Array, as_lanes, where
-from fastvb.kernels.layout import (
-    DRIFT,
-    INITIAL,
-    PRECISION,
-    PRIOR_MEAN,
-    PRIOR_SD,
-    PRIOR_SHAPE,
-    RETENTION,
-    SLOPES,
-)
 from fastvb.kernels.meanfield.posterior import (
     Posterior,
     covariance_of,
@@ -26,11 +14,15 @@ from fastvb.kernels.meanfield.posterior import (
     prior_precision,
     variance_of,
 )
+from fastvb.kernels.parameters import DRIFT, INITIAL, PRECISION, RETENTION, SLOPES
+from fastvb.kernels.simd.arrays import Records
+from fastvb.kernels.simd.compiling import equation, kernel
+from fastvb.kernels.simd.lanes import as_lanes, where
 
 
 @equation
-def _can_scale(prior: Array, row: int) -> bool:
-    return prior[row, PRIOR_SD] > 0 or prior[row, PRIOR_MEAN] == 0
+def _can_scale(prior: Records, row: int) -> bool:
+    return prior[row].sd > 0 or prior[row].mean == 0
 
 
 @kernel
@@ -43,12 +35,12 @@ def _map_states(q: Posterior, scale: float, shift: float) -> None:
 
 
 @kernel
-def shift_states(q: Posterior, prior: Array) -> None:
+def shift_states(q: Posterior, prior: Records) -> None:
     """x → x + t, with intercept → intercept - t slope and drift → drift - t (retention - 1)."""
-    if prior[INITIAL, PRIOR_SD] == 0:
+    if prior[INITIAL].sd == 0:
         return
-    curvature = 1 / (prior[INITIAL, PRIOR_SD] * prior[INITIAL, PRIOR_SD])
-    gradient = curvature * (prior[INITIAL, PRIOR_MEAN] - q.mean[0])
+    curvature = 1 / (prior[INITIAL].sd * prior[INITIAL].sd)
+    gradient = curvature * (prior[INITIAL].mean - q.mean[0])
     for row in range(RETENTION, len(prior), 2):
         lever, variance = q.centre[row] - (row == RETENTION), variance_of(q, row)
         _, p12, p22 = prior_precision(prior, row)
@@ -65,30 +57,30 @@ def shift_states(q: Posterior, prior: Array) -> None:
 
 
 @kernel
-def _prior_terms(q: Posterior, prior: Array, row: int) -> tuple[float, float]:
+def _prior_terms(q: Posterior, prior: Records, row: int) -> tuple[float, float]:
     """(a, b) such that scaling parameter `row` by c makes its expected log prior b c - a c² / 2."""
     if row == INITIAL:
-        weight = 1 / (prior[row, PRIOR_SD] * prior[row, PRIOR_SD]) if prior[row, PRIOR_SD] else 0.0
+        weight = 1 / (prior[row].sd * prior[row].sd) if prior[row].sd else 0.0
         square = float(q.mean[0]) * q.mean[0] + float(q.sd[0]) * q.sd[0]
-        return weight * square, weight * q.mean[0] * prior[row, PRIOR_MEAN]
+        return weight * square, weight * q.mean[0] * prior[row].mean
     first, partner = row - row % 2, row ^ 1
     p11, p12, p22 = prior_precision(prior, first)
     own, centre = p22 if row % 2 else p11, float(q.centre[row])
-    linear = own * prior[row, PRIOR_MEAN] - p12 * (q.centre[partner] - prior[partner, PRIOR_MEAN])
+    linear = own * prior[row].mean - p12 * (q.centre[partner] - prior[partner].mean)
     return own * (centre * centre + variance_of(q, row)), linear * centre - p12 * covariance_of(
         q, first
     )
 
 
 @kernel
-def scale_states(q: Posterior, prior: Array) -> None:
+def scale_states(q: Posterior, prior: Records) -> None:
     """x → c x, with drift → c drift, slope → slope / c and precision → precision / c²."""
-    if prior[PRECISION, PRIOR_SD] == 0:
+    if prior[PRECISION].sd == 0:
         return
     # The bound is n log c + b c - a c² / 2 + b' / c - a' / (2 c²).
-    shape = prior[PRECISION, PRIOR_SHAPE]
+    shape = prior[PRECISION].shape
     n, a, b, b_inverse = -2 * shape, 0.0, 0.0, 0.0
-    a_inverse = 2 * shape * math.exp(q.centre[PRECISION] - prior[PRECISION, PRIOR_MEAN])
+    a_inverse = 2 * shape * math.exp(q.centre[PRECISION] - prior[PRECISION].mean)
     for row in range(INITIAL, len(prior)):
         if changes_sign(prior, row):
             if not _can_scale(prior, row):
@@ -113,7 +105,7 @@ def scale_states(q: Posterior, prior: Array) -> None:
 
 
 @kernel
-def flip_gain(q: Posterior, prior: Array) -> float:
+def flip_gain(q: Posterior, prior: Records) -> float:
     """How much higher the bound is in the mirror mode; -inf if fixed values rule that out."""
     pivot, gain = slope_pivot(prior), 0.0
     if math.isnan(pivot) or not (_can_scale(prior, INITIAL) and _can_scale(prior, DRIFT)):
@@ -129,7 +121,7 @@ def flip_gain(q: Posterior, prior: Array) -> float:
 
 
 @kernel
-def flip_states(q: Posterior, prior: Array) -> None:
+def flip_states(q: Posterior, prior: Records) -> None:
     """Move to the mirror mode."""
     _map_states(q, -1.0, 0.0)
     pivot = slope_pivot(prior)

@@ -6,18 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from fastvb.kernels import kalman
-from fastvb.kernels.compiling import equation, kernel, routine
-from fastvb.kernels.lanes import Array, as_lanes, spread, total
-from fastvb.kernels.layout import (
-    DRIFT,
-    INITIAL,
-    PRECISION,
-    PRIOR_MEAN,
-    PRIOR_SD,
-    PRIOR_SHAPE,
-    RETENTION,
-    padded,
-)
 from fastvb.kernels.meanfield.posterior import (
     Posterior,
     covariance_of,
@@ -25,7 +13,11 @@ from fastvb.kernels.meanfield.posterior import (
     set_covariance,
     variance_of,
 )
-from fastvb.kernels.scratch import new_zeros
+from fastvb.kernels.parameters import DRIFT, INITIAL, PRECISION, RETENTION
+from fastvb.kernels.simd.arrays import LaneArray, Records
+from fastvb.kernels.simd.compiling import equation, kernel, routine
+from fastvb.kernels.simd.lanes import as_lanes, spread, total
+from fastvb.kernels.simd.scratch import new_zeros, padded
 
 # Rows of `Chain.rows`: the filtered moments, 1 where a step follows, and scratch.
 CHAIN_MEAN, CHAIN_VARIANCE, _STEPS, _SURPRISE, _LATER, _GAIN, _REST = range(7)
@@ -37,8 +29,8 @@ _STRETCH = 16  # trials between the filter's rescalings, too few to overflow flo
 class Chain(NamedTuple):
     """A column for each state. Only the bare recursions are scalar; the rest is on Lanes."""
 
-    rows: Array  # float32 (7, padded)
-    fractions: Array  # (3, trials + 1), scratch
+    rows: LaneArray  # float32 (7, padded)
+    fractions: LaneArray  # (3, trials + 1), scratch
 
 
 class StepSums(NamedTuple):
@@ -72,14 +64,14 @@ def trials_of(chain: Chain) -> int:
 
 
 @equation
-def _run_filter(q: Posterior, prior: Array, sites: Array, out: Array) -> None:
+def _run_filter(q: Posterior, prior: Records, sites: LaneArray, out: LaneArray) -> None:
     """`kalman.update` and `predict`, on mean = top / under and variance = noise size / under.
 
     These three are linear in their last values, so no trial waits for another's division. The
     sites come multiplied by the noise, which leaves each one multiply-add behind its last value.
     """
     (retention, drift, noise), states = mean_transition(q), out.shape[1]
-    top, size, under = prior[INITIAL, PRIOR_MEAN], prior[INITIAL, PRIOR_SD] ** 2 / noise, 1.0
+    top, size, under = prior[INITIAL].mean, prior[INITIAL].sd ** 2 / noise, 1.0
     for start in range(0, states, _STRETCH):
         for k in range(start, min(start + _STRETCH, states)):
             pull, curvature = sites[_PULL, k], sites[_CURVATURE, k]
@@ -92,7 +84,7 @@ def _run_filter(q: Posterior, prior: Array, sites: Array, out: Array) -> None:
 
 @kernel
 def filter_states(
-    q: Posterior, prior: Array, gradients: Array, curvatures: Array, chain: Chain
+    q: Posterior, prior: Records, gradients: LaneArray, curvatures: LaneArray, chain: Chain
 ) -> None:
     """Overwrite the chain's filtered moments.
 
@@ -115,7 +107,7 @@ def filter_states(
 
 
 @equation
-def _run_smoother(rows: Array, retention: float, drift: float, trials: int) -> None:
+def _run_smoother(rows: LaneArray, retention: float, drift: float, trials: int) -> None:
     """Give each state the next one's smoothed variance, and smoothed less predicted mean.
 
     That surprise is small beside the mean, which makes float32 safe.
@@ -163,7 +155,7 @@ def doubt_squares(q: Posterior, sums: StepSums, trials: int) -> float:
 
 @kernel
 def update_transition(
-    q: Posterior, prior: Array, sums: StepSums, trials: int, damping: float
+    q: Posterior, prior: Records, sums: StepSums, trials: int, damping: float
 ) -> None:
     """Bayesian regression for (retention, drift) (eq. 16), then the precision (eq. 17)."""
     precision = 1 / mean_transition(q)[2]
@@ -172,11 +164,11 @@ def update_transition(
     g1, g2, cross = g1 + precision * sums.rx, g2 + precision * sums.r, covariance_of(q, RETENTION)
     q.centre[RETENTION] += damping * (variance_of(q, RETENTION) * g1 + cross * g2)
     q.centre[DRIFT] += damping * (cross * g1 + variance_of(q, DRIFT) * g2)
-    if prior[PRECISION, PRIOR_SD] > 0:
+    if prior[PRECISION].sd > 0:
         # Eq. 17 with the variances moved to the numerator (MacKay's form): the same fixed
         # point, in far fewer sweeps.
-        shape = prior[PRECISION, PRIOR_SHAPE]
-        rate = shape * math.exp(-prior[PRECISION, PRIOR_MEAN])
+        shape = prior[PRECISION].shape
+        rate = shape * math.exp(-prior[PRECISION].mean)
         free = trials - precision * (sums.variances + doubt_squares(q, sums, trials))
         ratio = (2 * shape + free) / (2 * rate + sums.mean_squares) / precision
         q.centre[PRECISION] += damping * math.log(min(max(ratio, 0.3), 3.0))

@@ -4,17 +4,6 @@ import math
 
 import numpy as np
 
-from fastvb.kernels import status
-from fastvb.kernels.compiling import equation, kernel, routine
-from fastvb.kernels.lanes import WIDTH, Array, Lanes, as_lanes, largest, spread
-from fastvb.kernels.layout import (
-    INITIAL,
-    PRIOR_MEAN,
-    PRIOR_SD,
-    SLOPES,
-    choice_count,
-    slope_of,
-)
 from fastvb.kernels.meanfield import anderson, ridges
 from fastvb.kernels.meanfield.moments import TERMS, Moments, anticipate_pairs, take_moments
 from fastvb.kernels.meanfield.pairs import update_pairs
@@ -32,7 +21,12 @@ from fastvb.kernels.meanfield.states import (
     trials_of,
     update_transition,
 )
-from fastvb.kernels.scratch import new_zeros
+from fastvb.kernels.parameters import INITIAL, SLOPES, choice_count, slope_of
+from fastvb.kernels.simd.arrays import LaneArray, Lanes, Records
+from fastvb.kernels.simd.compiling import equation, kernel, routine
+from fastvb.kernels.simd.lanes import WIDTH, as_lanes, largest, spread
+from fastvb.kernels.simd.scratch import new_zeros
+from fastvb.status import Status
 
 # The largest change in a sweep, in posterior sd, at up to 8 draws: it leaves far less than their
 # Monte Carlo error. With more draws it falls in proportion, as far as float32 allows.
@@ -47,15 +41,15 @@ _SWINGING = 30.0  # the state's variance, in logits, at which its sd takes half 
 
 
 @kernel
-def _start(q: Posterior, prior: Array, target: int, trials: int) -> None:
+def _start(q: Posterior, prior: Records, target: int, trials: int) -> None:
     """Start at the prior's means, nearly certain, with the target's slope standing out."""
     for row in range(len(prior)):
-        q.centre[row] = prior[row, PRIOR_MEAN]
-        q.spread[row] = 0.1 * min(prior[row, PRIOR_SD], 1.0) * (row >= SLOPES)
-    q.centre[slope_of(target)] += min(prior[slope_of(target), PRIOR_SD], 1.0)
+        q.centre[row] = prior[row].mean
+        q.spread[row] = 0.1 * min(prior[row].sd, 1.0) * (row >= SLOPES)
+    q.centre[slope_of(target)] += min(prior[slope_of(target)].sd, 1.0)
     for k in range(trials + 1):
-        q.mean[k], q.sd[k] = prior[INITIAL, PRIOR_MEAN], 0.3
-    q.sd[0] = min(prior[INITIAL, PRIOR_SD], 0.3)
+        q.mean[k], q.sd[k] = prior[INITIAL].mean, 0.3
+    q.sd[0] = min(prior[INITIAL].sd, 0.3)
 
 
 @equation
@@ -85,7 +79,12 @@ def _step_states(q: Posterior, smoothed: Posterior) -> float:
 
 @routine
 def converge(
-    vector: Array, prior: Array, chosen: Array, target: int, noise: Array, chain: Chain
+    vector: LaneArray,
+    prior: Records,
+    chosen: LaneArray,
+    target: int,
+    noise: LaneArray,
+    chain: Chain,
 ) -> tuple[int, int]:
     """Overwrite the posterior in `vector`, and the chain. Returns the status and the sweeps."""
     trials, count, rows = trials_of(chain), choice_count(prior), len(chosen) * WIDTH
@@ -132,10 +131,10 @@ def converge(
         set_units(q, units)
         change = anderson.remember(history, remembered, before, point, weights, damping)
         if math.isnan(change):
-            return status.FAILED, sweep
+            return Status.FAILED, sweep
         if sweep > _ROUGH_SWEEPS:
             if change < tolerance:
-                return status.OK, sweep
+                return Status.OK, sweep
             best, stalled = (change, 0) if change < best else (best, stalled + 1)
         if stalled > 12:
             remembered, linked, best, stalled = 0, False, math.inf, 0
@@ -150,4 +149,4 @@ def converge(
             linked = sweep != _ROUGH_SWEEPS
         else:
             remembered, linked = 0, False
-    return status.NOT_CONVERGED, MAX_SWEEPS
+    return Status.NOT_CONVERGED, MAX_SWEEPS

@@ -2,58 +2,62 @@
 
 from typing import Any, NamedTuple
 
-from fastvb.kernels.compiling import kernel, routine
-from fastvb.kernels.direction import target_choice
-from fastvb.kernels.elementary import add_exactly
-from fastvb.kernels.lanes import Array, Lanes, spread
-from fastvb.kernels.layout import Priors, Sequences, as_index, choice_count, prior_for
-from fastvb.kernels.structured.recursions import new_filter, run_adjoint, run_filter
+from fastvb.kernels.buffers import Sequences, sequence_at
+from fastvb.kernels.filters.interface import add_gradient, new_filter, run_filter
+from fastvb.kernels.parameters import PRECISION
+from fastvb.kernels.simd.arrays import Integers, LaneArray, Lanes
+from fastvb.kernels.simd.compiling import equation, kernel, routine
+from fastvb.kernels.simd.elementary import add_exactly
+from fastvb.kernels.simd.lanes import spread
+from fastvb.kernels.terms import Track
 
 
 class Group(NamedTuple):
     first: int  # of its sequences
-    offsets: Array  # their bounds in the data
-    work: Any  # the recursion's filter
+    offsets: Integers  # their bounds in the data
+    work: Any  # the filter
 
 
 @routine
-def open_group(index: int, data: Sequences, priors: Priors) -> tuple[Group, Array, int]:
-    """The group, its prior table, and the choice that orients it."""
-    correct = as_index(data.correct[data.groups[index]])
-    prior = prior_for(priors, index, correct)
-    offsets, longest = data.offsets[data.groups[index] : data.groups[index + 1] + 1], 0
+def open_group(data: Sequences, index: int) -> Group:
+    first = data.groups[index]
+    offsets = data.offsets[first : data.groups[index + 1] + 1]
+    longest = 0
     for i in range(len(offsets) - 1):
         longest = max(longest, offsets[i + 1] - offsets[i])
-    target = target_choice(
-        data.choices[offsets[0] : offsets[-1]],
-        correct,
-        choice_count(prior[: len(prior) - data.extras]),
-    )
-    return Group(data.groups[index], offsets, new_filter(data, prior, longest)), prior, target
+    return Group(first, offsets, new_filter(data, longest))
+
+
+@equation
+def trials_in(group: Group) -> int:
+    return group.offsets[-1] - group.offsets[0]
 
 
 @kernel
-def log_likelihood(theta: Array, group: Group, trials: int) -> Lanes:
+def group_log_likelihood(group: Group, theta: LaneArray, trials: int) -> Lanes:
     """Of the group's first `trials` trials."""
-    summed, lost, end = spread(0), spread(0), group.offsets[0] + trials
+    data, end = group.work.data, group.offsets[0] + trials
+    summed = lost = spread(0)
     for i in range(len(group.offsets) - 1):
-        start, stop = group.offsets[i], min(group.offsets[i + 1], end)
+        start, stop, correct = sequence_at(data, group.first + i)
         if start >= end:
             break
-        summed, lost = add_exactly(
-            summed, lost, run_filter(group.work, theta, group.first + i, stop - start, False)
-        )
+        track = Track(data, start, min(stop, end), correct, theta, group.work.locals[0])
+        summed, lost = add_exactly(summed, lost, run_filter(group.work, track, False))
     return summed
 
 
 @kernel
-def log_likelihood_and_gradient(theta: Array, group: Group, gradient: Array) -> Lanes:
-    """Overwrites `gradient`; PRECISION's is with respect to its log."""
+def group_log_likelihood_and_gradient(group: Group, theta: LaneArray, gradient: LaneArray) -> Lanes:
+    """Overwrites `gradient` with the derivatives by the parameters."""
+    data = group.work.data
     for row in range(len(gradient)):
         gradient[row] = spread(0)
-    summed, lost = spread(0), spread(0)
+    summed = lost = spread(0)
     for i in range(len(group.offsets) - 1):
-        index, trials = group.first + i, group.offsets[i + 1] - group.offsets[i]
-        summed, lost = add_exactly(summed, lost, run_filter(group.work, theta, index, trials, True))
-        run_adjoint(group.work, theta, index, gradient)
+        start, stop, correct = sequence_at(data, group.first + i)
+        track = Track(data, start, stop, correct, theta, group.work.locals[0])
+        summed, lost = add_exactly(summed, lost, run_filter(group.work, track, True))
+        add_gradient(group.work, track, gradient)
+    gradient[PRECISION] /= theta[PRECISION]
     return summed

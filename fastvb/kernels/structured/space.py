@@ -1,10 +1,10 @@
-"""The space that parameter sets are drawn in, and the prior on it.
+"""The coordinates that parameter sets are drawn in, and the prior on them.
 
-A point is a parameter vector with the log of the precision. The posterior has two mirror modes, so
-a draw is a point near one of them, followed by a sign that says whether to reflect it.
+A coordinate is a learned parameter's unconstrained value; the slopes come first. The filter
+integrates the initial state out.
 
 Only differences between the choices' slopes matter, and likewise their intercepts. Where all are
-learned, the last can be anchored at its prior mean, and their common level drawn afterwards.
+learned, the last is anchored at its prior mean, and their common level is drawn afterwards.
 """
 
 import math
@@ -12,94 +12,170 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastvb.kernels.compiling import equation, kernel, routine
 from fastvb.kernels.direction import changes_sign, is_slope, slope_pivot
-from fastvb.kernels.elementary import LOG_2PI, exp
-from fastvb.kernels.lanes import Array, Lanes, spread, where
-from fastvb.kernels.layout import (
-    INITIAL,
-    PRECISION,
-    PRIOR_CORRELATION,
-    PRIOR_MEAN,
-    PRIOR_SD,
-    PRIOR_SHAPE,
-    RETENTION,
-    SLOPES,
-)
-from fastvb.kernels.streams import normal_lanes
+from fastvb.kernels.parameters import INITIAL, SLOPES
+from fastvb.kernels.priors import GAMMA, constrain, log_kernel, log_normaliser
+from fastvb.kernels.samplers.density import SIDE
+from fastvb.kernels.simd.arrays import Floats, Integers, LaneArray, Lanes, Records, Stream
+from fastvb.kernels.simd.compiling import equation, kernel, routine
+from fastvb.kernels.simd.lanes import spread, where
+from fastvb.kernels.simd.scratch import new_lanes
+from fastvb.kernels.simd.streams import normal_lanes
 
-_LOG_PRECISION_LIMIT = 32.0
+_WIDEST_GAMMA = 3.0  # sd of the log, for a first proposal; a vague gamma's is mostly near 0
+
+
+class Mirror(NamedTuple):
+    """The flip of the state's sign, as a reflection of the coordinates."""
+
+    exists: bool  # fixed slopes can forbid it
+    is_exact: bool  # whether it keeps the likelihood exactly
+    pivots: Floats  # (D): what each coordinate reflects about; NaN for one that does not
+    pivot_gap: float  # the learned slopes' prior mean, less their pivot
 
 
 class Space(NamedTuple):
-    prior: Array
-    core: int  # how many of its rows are the core
-    free: Array  # rows of the learned parameters; the filter integrates the initial state out
-    pivots: Array  # what each row reflects about; NaN for one that does not
-    pivot_gap: float  # the free slopes' prior mean, less their pivot
-    mirrored: bool
-    invariant: bool  # whether reflecting keeps the likelihood exactly
+    prior: Records
+    core: int
+    rows: Integers  # (D): each coordinate's, in a parameter vector
+    slopes: int  # how many coordinates are slopes
+    levels: (
+        Floats  # the prior precision of the slopes' and the intercepts' level; 0 if not anchored
+    )
     log_normaliser: float
-    levels: Array  # the prior precision of the slopes' and the intercepts' level; 0 unless anchored
+    mirror: Mirror
+    vectors: LaneArray  # (2, parameters), scratch
 
 
 @kernel
-def _level_precision(prior: Array, first: int, core: int) -> float:
+def _level_precision(prior: Records, first: int, core: int) -> float:
     """Of every other row from `first`; 0 if one is fixed or correlated, which pins the level."""
     precision = 0.0
     for row in range(first, core, 2):
-        if prior[row, PRIOR_SD] == 0 or prior[row | 1, PRIOR_CORRELATION] != 0:
+        if prior[row].sd == 0 or prior[row | 1].correlation != 0:
             return 0.0
-        precision += 1 / (prior[row, PRIOR_SD] * prior[row, PRIOR_SD])
+        precision += prior[row].precision
     return precision
 
 
+@equation
+def _is_anchor(row: int, core: int, levels: Floats) -> bool:
+    return core - 2 <= row < core and levels[row % 2] > 0
+
+
 @routine
-def new_space(prior: Array, extras: int, anchored: bool) -> Space:
-    free, pivots, pivot = np.empty(len(prior), np.int64), np.empty(len(prior)), slope_pivot(prior)
-    count, log_normaliser, gap, slopes, invariant = 0, 0.0, 0.0, 0, True
-    core, levels = len(prior) - extras, np.zeros(2)
-    for kind in range(2 * anchored):
-        levels[kind] = _level_precision(prior, SLOPES + kind, core)
+def _new_mirror(prior: Records, core: int, rows: Integers, levels: Floats) -> Mirror:
+    pivot = slope_pivot(prior)
     if levels[0] and not math.isnan(pivot):
-        pivot = prior[core - 2, PRIOR_MEAN]
+        pivot = prior[core - 2].mean
+    pivots = np.empty(len(rows))
+    gap, slopes = 0.0, 0
+    for i in range(len(rows)):
+        pivots[i] = 0 * pivot if changes_sign(prior, rows[i]) else math.nan
+        if is_slope(prior, rows[i]):
+            pivots[i] = pivot
+            gap += prior[rows[i]].mean - pivot
+            slopes += 1
+    is_exact = True
     for row in range(len(prior)):
-        sd, rho = prior[row, PRIOR_SD], prior[row, PRIOR_CORRELATION]
-        pivots[row] = math.nan
-        if core - 2 <= row < core and levels[row % 2]:
-            log_normaliser -= math.log(sd * math.sqrt(levels[row % 2]))
-        elif sd > 0 and row != INITIAL:
-            free[count], count = row, count + 1
-            if row == PRECISION:
-                shape = prior[row, PRIOR_SHAPE]
-                log_normaliser += shape * (math.log(shape) - 1) - math.lgamma(shape)
+        is_drawn = prior[row].sd > 0 and row != INITIAL
+        if changes_sign(prior, row) and not is_slope(prior, row) and not is_drawn:
+            is_exact &= prior[row].mean == 0
+    return Mirror(not math.isnan(pivot), is_exact, pivots, gap / slopes if abs(gap) > 1e-9 else 0.0)
+
+
+@routine
+def new_space(prior: Records, core: int) -> Space:
+    levels = np.empty(2)
+    for kind in range(2):
+        levels[kind] = _level_precision(prior, SLOPES + kind, core)
+    rows = np.empty(len(prior), np.int64)
+    size = slopes = 0
+    normaliser = 0.0
+    for stage in range(2):
+        slopes = size
+        for row in range(len(prior)):
+            if prior[row].sd == 0 or row == INITIAL or is_slope(prior, row) != (stage == 0):
+                continue
+            if _is_anchor(row, core, levels):
+                normaliser -= math.log(prior[row].sd * math.sqrt(levels[row % 2]))
             else:
-                log_normaliser -= math.log(sd * math.sqrt(1 - rho * rho)) + LOG_2PI / 2
-            if is_slope(prior, row):
-                pivots[row], gap, slopes = pivot, gap + prior[row, PRIOR_MEAN] - pivot, slopes + 1
-            elif changes_sign(prior, row):
-                pivots[row] = 0 * pivot
-        elif changes_sign(prior, row) and not is_slope(prior, row):
-            invariant &= prior[row, PRIOR_MEAN] == 0
-    gap = gap / slopes if abs(gap) > 1e-9 else 0.0
-    mirrored = not math.isnan(pivot)
-    return Space(
-        prior, core, free[:count], pivots, gap, mirrored, invariant, log_normaliser, levels
-    )
+                normaliser += log_normaliser(prior[row])
+                rows[size] = row
+                size += 1
+    mirror = _new_mirror(prior, core, rows[:size], levels)
+    vectors = new_lanes(2, len(prior))
+    return Space(prior, core, rows[:size], slopes, levels, normaliser, mirror, vectors)
 
 
 @kernel
-def _excess_level(space: Space, point: Array, kind: int) -> Lanes:
+def rough_prior(space: Space, centre: Floats, covariance: Floats) -> None:
+    """Overwrite with a normal distribution that resembles the coordinates' prior."""
+    for i in range(len(space.rows)):
+        row = space.rows[i]
+        entry = space.prior[row]
+        mean, sd = entry.mean, entry.sd
+        if entry.family == GAMMA:
+            sd = min(sd, _WIDEST_GAMMA)
+            mean -= sd * min(sd, 1.0) / 3  # its log is skewed to the left
+        centre[i] = mean
+        for j in range(i + 1):
+            other = space.rows[j]
+            value = sd * sd if i == j else 0.0
+            if abs(row - other) == 1:
+                value += space.prior[max(row, other)].correlation * sd * space.prior[other].sd
+            are_pairs = min(row, other) >= SLOPES and max(row, other) < space.core
+            if are_pairs and row % 2 == other % 2 and space.levels[row % 2]:
+                anchor_sd = space.prior[space.core - 2 + row % 2].sd  # which differences share
+                value += anchor_sd * anchor_sd
+            covariance[i, j] = covariance[j, i] = value
+
+
+@equation
+def reflected(mirror: Mirror, i: int, value: Lanes, side: Lanes) -> Lanes:
+    """Coordinate i, reflected in the lanes where `side` is negative."""
+    pivot = mirror.pivots[i]
+    return value if math.isnan(pivot) else where(side < 0, 2 * pivot - value, value)
+
+
+@kernel
+def unfold(space: Space, point: LaneArray, side: Lanes, out: LaneArray) -> None:
+    """out = the whole vector of unconstrained values that a point stands for on this side."""
+    for row in range(len(space.prior)):
+        out[row] = spread(space.prior[row].mean)
+    for i in range(len(space.rows)):
+        out[space.rows[i]] = reflected(space.mirror, i, point[i], side)
+
+
+@kernel
+def to_theta(space: Space, point: LaneArray, theta: LaneArray) -> None:
+    """Overwrite `theta` with the parameter vector that a point stands for."""
+    unfold(space, point, point[SIDE], theta)
+    for row in range(len(space.prior)):
+        theta[row] = constrain(space.prior[row], theta[row])[0]
+
+
+@kernel
+def to_coordinates(space: Space, side: Lanes, on_vector: LaneArray, gradient: LaneArray) -> None:
+    """gradient = the derivatives by the coordinates, from those by the unconstrained values."""
+    for i in range(len(space.rows)):
+        value = on_vector[space.rows[i]]
+        gradient[i] = value if math.isnan(space.mirror.pivots[i]) else value * side
+
+
+@kernel
+def _excess_level(space: Space, vector: LaneArray, kind: int) -> Lanes:
     """How far the slopes (0) or the intercepts (1) lie above their most probable level."""
     excess, precision = spread(0), space.levels[kind]
-    for row in range(SLOPES + kind, space.core if precision else 0, 2):
-        sd = space.prior[row, PRIOR_SD]
-        excess += (point[row] - space.prior[row, PRIOR_MEAN]) * (1 / (sd * sd * precision))
+    if precision:
+        for row in range(SLOPES + kind, space.core, 2):
+            entry = space.prior[row]
+            excess += (vector[row] - entry.mean) * (entry.precision / precision)
     return excess
 
 
 @kernel
-def draw_levels(space: Space, stream: Array, theta: Array) -> None:
+def draw_levels(space: Space, stream: Stream, theta: LaneArray) -> None:
     """Move a vector's anchored slopes and intercepts to levels drawn given their differences."""
     for kind in range(2):
         if space.levels[kind]:
@@ -110,49 +186,24 @@ def draw_levels(space: Space, stream: Array, theta: Array) -> None:
 
 
 @kernel
-def reflect(space: Space, point: Array, sign: Lanes, out: Array) -> None:
-    """Overwrite `out` with the point, reflected in the lanes where `sign` is negative."""
-    for row in range(len(space.pivots)):
-        pivot = space.pivots[row]
-        out[row] = (
-            point[row] if math.isnan(pivot) else where(sign < 0, 2 * pivot - point[row], point[row])
-        )
-
-
-@kernel
-def to_theta(space: Space, point: Array, theta: Array) -> None:
-    """Overwrite `theta` with the parameter vector that a draw stands for."""
-    reflect(space, point, point[-1], theta)
-    theta[PRECISION] = exp(min(max(point[PRECISION], -_LOG_PRECISION_LIMIT), _LOG_PRECISION_LIMIT))
-
-
-@equation
-def _exp_less_one(t: Lanes) -> Lanes:
-    return where(abs(t) < 0.1, t * (1 + t * (1 / 2 + t * (1 / 6 + t / 24))), exp(t) - 1)
-
-
-@kernel
-def log_prior(space: Space, point: Array, gradient: Array) -> Lanes:
-    """The log density at a point, with any level integrated out. Overwrites `gradient`."""
-    prior, density, previous = space.prior, spread(space.log_normaliser), spread(0)
+def log_prior_on_side(space: Space, point: LaneArray, side: Lanes) -> Lanes:
+    """With any level integrated out. Leaves its derivatives by the vector in `vectors[1]`."""
+    prior, vector, on_vector = space.prior, space.vectors[0], space.vectors[1]
+    unfold(space, point, side, vector)
+    for kind in range(2):
+        excess = _excess_level(space, vector, kind)
+        for row in range(SLOPES + kind, space.core, 2):
+            vector[row] -= excess
+    summed = spread(space.log_normaliser)
     for row in range(len(prior)):
-        gradient[row] = spread(0)
-    if prior[PRECISION, PRIOR_SD] > 0:
-        shape, t = prior[PRECISION, PRIOR_SHAPE], point[PRECISION] - prior[PRECISION, PRIOR_MEAN]
-        growth = _exp_less_one(t)
-        density += shape * (t - growth)
-        gradient[PRECISION] = -shape * growth
-    excess = _excess_level(space, point, 0), _excess_level(space, point, 1)
-    for row in range(RETENTION, len(prior)):
-        sd, rho = prior[row, PRIOR_SD], prior[row, PRIOR_CORRELATION]
-        if sd > 0:
-            value = point[row] - excess[row % 2] if SLOPES <= row < space.core else point[row]
-            z = (value - prior[row, PRIOR_MEAN]) * (1 / sd)
-            surprise = z - rho * previous
-            pull = surprise * (1 / (1 - rho * rho))
-            density -= 0.5 * pull * surprise
-            gradient[row] = pull * (-1 / sd)
-            if rho:
-                gradient[row - 1] += pull * (rho / prior[row - 1, PRIOR_SD])
-            previous = z
-    return density
+        entry = prior[row]
+        if entry.sd == 0 or row == INITIAL:
+            continue
+        own, on_vector[row] = log_kernel(entry, vector[row])
+        summed += own
+        if entry.cross_precision:
+            offset, before = vector[row] - entry.mean, vector[row - 1] - prior[row - 1].mean
+            summed -= entry.cross_precision * offset * before
+            on_vector[row] -= entry.cross_precision * before
+            on_vector[row - 1] -= entry.cross_precision * offset
+    return summed

@@ -1,0 +1,1 @@
+"""Filters integrate the states out, for a parameter set in each lane."""

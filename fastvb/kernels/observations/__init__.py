@@ -1,0 +1,1 @@
+"""What a trial shows of the state: its choice, and any signals."""

@@ -1,0 +1,1 @@
+"""A module for each kind of signal; `signals` says what one defines."""

@@ -1,0 +1,1 @@
+"""Vectors, elementary functions, random numbers, compiling and the one parallel loop."""

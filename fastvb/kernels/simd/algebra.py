@@ -1,0 +1,66 @@
+"""Small dense symmetric systems, solved in place. LAPACK's call would cost more than the work."""
+
+import math
+
+from fastvb.kernels.simd.arrays import Floats, LaneArray
+from fastvb.kernels.simd.compiling import kernel
+
+
+@kernel
+def cholesky(matrix: Floats, size: int) -> bool:
+    """Overwrite the leading lower triangle with its factor; False if not positive definite."""
+    for i in range(size):
+        for j in range(i + 1):
+            rest = matrix[i, j]
+            for k in range(j):
+                rest -= matrix[i, k] * matrix[j, k]
+            if j < i:
+                matrix[i, j] = rest / matrix[j, j]
+            elif rest > 0:
+                matrix[i, i] = math.sqrt(rest)
+            else:
+                return False
+    return True
+
+
+@kernel
+def divide(factor: LaneArray, vector: LaneArray) -> None:
+    """Overwrite `vector` with factor⁻¹ vector. Either may hold floats or Lanes."""
+    for i in range(len(factor)):
+        rest = vector[i]
+        for k in range(i):
+            rest -= factor[i, k] * vector[k]
+        vector[i] = rest / factor[i, i]
+
+
+@kernel
+def divide_transposed(factor: LaneArray, vector: LaneArray) -> None:
+    """Overwrite `vector` with factor'⁻¹ vector."""
+    for i in range(len(factor) - 1, -1, -1):
+        rest = vector[i]
+        for k in range(i + 1, len(factor)):
+            rest -= factor[k, i] * vector[k]
+        vector[i] = rest / factor[i, i]
+
+
+@kernel
+def solve(factor: Floats, vector: Floats, size: int) -> None:
+    """Overwrite `vector` with (factor factor')⁻¹ vector."""
+    divide(factor[:size], vector)
+    divide_transposed(factor[:size], vector)
+
+
+@kernel
+def invert(factor: Floats, out: Floats) -> None:
+    """out = (factor factor')⁻¹."""
+    for i in range(len(factor)):
+        for j in range(len(factor)):
+            out[i, j] = i == j
+        solve(factor, out[i], len(factor))
+
+
+@kernel
+def copy_lower(matrix: Floats, out: Floats) -> None:
+    for i in range(len(matrix)):
+        for j in range(i + 1):
+            out[i, j] = matrix[i, j]

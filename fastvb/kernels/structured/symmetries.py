@@ -1,0 +1,108 @@
+"""Changes to the parameters that the likelihood barely notices, which samplers must be told of.
+
+Flipping the state's sign gives two mirror modes. Scaling it against the slopes gives a curved
+ridge, which narrows to a funnel towards small slopes.
+"""
+
+import math
+
+from fastvb.kernels.buffers import UNKNOWN
+from fastvb.kernels.direction import changes_sign, is_slope, is_symmetric
+from fastvb.kernels.observations.choices import mean_slope
+from fastvb.kernels.parameters import DRIFT, PRECISION, SLOPES, slope_of
+from fastvb.kernels.samplers.density import SIDE
+from fastvb.kernels.simd.arrays import Floats, LaneArray, Lanes, Records
+from fastvb.kernels.simd.compiling import equation, kernel
+from fastvb.kernels.simd.elementary import exp, log
+from fastvb.kernels.simd.lanes import spread, total, where
+from fastvb.kernels.structured.space import Mirror, Space, reflected, unfold
+
+_SLIDE = 1.5  # the log of a typical scaling, over √(learned slopes + 1)
+
+
+@equation
+def scale_step(space: Space) -> float:
+    """The log of a typical scaling; 0 if the model has no such ridge."""
+    has_ridge = space.mirror.exists and space.slopes > 0 and space.prior[PRECISION].sd > 0
+    return _SLIDE / math.sqrt(space.slopes + 1) if has_ridge else 0.0
+
+
+@equation
+def scaled_dimensions(space: Space) -> int:
+    """`rescale`'s log Jacobian, over the log of its scale."""
+    return space.slopes - 1 if space.prior[DRIFT].sd > 0 else space.slopes
+
+
+@kernel
+def log_slope_size(space: Space, point: LaneArray) -> Lanes:
+    """The log of the slopes' squared differences, kept finite at 0."""
+    core = space.vectors[0][: space.core]
+    for row in range(SLOPES, space.core, 2):
+        core[row] = spread(space.prior[row].mean)
+    for i in range(space.slopes):
+        core[space.rows[i]] = point[i]
+    level, square = mean_slope(core), spread(1e-12)
+    for row in range(SLOPES, space.core, 2):
+        floor = 0.1 * min(space.prior[row].sd, 1.0)
+        square += (core[row] - level) * (core[row] - level) + floor * floor
+    return log(square)
+
+
+@kernel
+def rescale(space: Space, point: LaneArray, log_scale: Lanes, out: LaneArray) -> None:
+    """Scale the slopes, and the step and drift against them."""
+    scale = exp(log_scale)
+    for i in range(len(space.rows)):
+        value, pivot = point[i], space.mirror.pivots[i]
+        if i < space.slopes:
+            value = pivot + scale * (value - pivot)
+        elif space.rows[i] == DRIFT:
+            value /= scale
+        elif space.rows[i] == PRECISION:
+            value += 2 * log_scale
+        out[i] = value
+    out[SIDE] = point[SIDE]
+
+
+@kernel
+def reflect(mirror: Mirror, point: LaneArray, side: Lanes, out: LaneArray) -> None:
+    """out = the coordinates, reflected in the lanes where `side` is negative."""
+    for i in range(len(mirror.pivots)):
+        out[i] = reflected(mirror, i, point[i], side)
+
+
+@kernel
+def fold_about(space: Space, axis: Floats, points: LaneArray, weights: LaneArray) -> None:
+    """Reflect points, and their sides, so that all lie towards `axis` (parameters).
+
+    The axis then moves to their weighted mean, as in two-means clustering.
+    """
+    prior, mirror = space.prior, space.mirror
+    vector, sums = space.vectors[0], space.vectors[1]
+    for row in range(len(prior)):
+        sums[row] = spread(0)
+    for block in range(len(points)):
+        point, projection = points[block], spread(0)
+        for i in range(len(space.rows)):
+            if not math.isnan(mirror.pivots[i]):
+                projection += axis[space.rows[i]] * (point[i] - mirror.pivots[i])
+        reflect(mirror, point, projection, point)
+        point[SIDE] *= where(projection < 0, -1, 1)
+        unfold(space, point, spread(1), vector)
+        level = mean_slope(vector[: space.core])  # only slopes' differences tell the modes apart
+        for row in range(len(prior)):
+            value = vector[row] - level if is_slope(prior, row) else vector[row]
+            sums[row] += weights[block] * value
+    for row in range(len(prior)):
+        axis[row] = total(sums[row]) * prior[row].precision
+
+
+@kernel
+def orient(prior: Records, core: int, target: int, theta: LaneArray) -> None:
+    """Where the prior allows it, flip each lane so that the target's slope is above the mean."""
+    if target == UNKNOWN or not is_symmetric(prior):
+        return
+    sign = where(theta[slope_of(target)] < mean_slope(theta[:core]), -1, 1)
+    for row in range(len(prior)):
+        if changes_sign(prior, row):
+            theta[row] *= sign
