@@ -6,19 +6,20 @@ sites only shape the moves: the chains follow the real likelihoods. A lane is a 
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastvb.cohorts.correction import Population
 from fastvb.cohorts.gaussians import Floats
 from fastvb.cohorts.population import scores_of, sd_of
-from fastvb.kernels.lanes import WIDTH, Array
+from fastvb.inference.groups import BLOCK
 
 LogLikelihood = Callable[[Floats], Floats]  # from points (subjects, D, M) to (subjects, M)
 _FIRST_STEPS, _DOUBLINGS, _KEPT_STEPS = 256, 3, 32
 _RECORDS = 64  # evenly spaced steps, of which all but the first quarter are the result
-_ENOUGH, _FEWEST = 160, 64  # effective draws: to stop at, and to be sound
+_ENOUGH, _FEWEST = 320, 64  # effective draws: to stop at, and to be sound
 _STRIDES = np.array([0.1, 0.2, 0.3, 0.45, 0.6, 1.0])  # of the gap between two earlier draws
 
 
@@ -46,8 +47,8 @@ def sampled(
     first = np.hstack([start.mean, scores_of(start.sd)])
     size = first.shape[1]
     most = more * _FIRST_STEPS << _DOUBLINGS
-    history = np.empty((_KEPT_STEPS + most, WIDTH, size))
-    history[:_KEPT_STEPS] = random.choice(first, (_KEPT_STEPS, WIDTH), p=start.weight)
+    history = np.empty((_KEPT_STEPS + most, BLOCK, size))
+    history[:_KEPT_STEPS] = random.choice(first, (_KEPT_STEPS, BLOCK), p=start.weight)
     frame = _frame(history[0].T, *site)
     scores = np.zeros_like(frame.centre)
     fit, goal = _residuals(frame, scores, log_likelihood), more * _FIRST_STEPS
@@ -65,11 +66,11 @@ def sampled(
         taken = found - fit > -random.standard_exponential(fit.shape)
         scores, fit = np.where(taken, tried, scores), np.where(taken, found, fit)
         # The population: differential evolution, from the later half of all the chains' past.
-        one, other = random.choice(history[now // 2 : now].reshape(-1, size), (2, WIDTH))
-        moved = _frame(frame.place + random.choice(_STRIDES, WIDTH) * (one - other).T, *site)
+        one, other = random.choice(history[now // 2 : now].reshape(-1, size), (2, BLOCK))
+        moved = _frame(frame.place + random.choice(_STRIDES, BLOCK) * (one - other).T, *site)
         found = _residuals(moved, scores, log_likelihood)
         gain = (found - fit).sum(axis=0) - (moved.place**2 - frame.place**2).sum(axis=0) / 2
-        taken = gain > -random.standard_exponential(WIDTH)
+        taken = gain > -random.standard_exponential(BLOCK)
         frame = _Frame(*(np.where(taken, *each) for each in zip(moved, frame, strict=True)))
         fit, history[now] = np.where(taken, found, fit), frame.place.T
         if step % (goal // _RECORDS) == 0:
@@ -86,7 +87,7 @@ def sampled(
     return Population(mean, sd_of(sd), weight, start.log_evidence, effective, sound, each)
 
 
-def _frame(place: Floats, shift: Array, precision: Array) -> _Frame:
+def _frame(place: Floats, shift: NDArray[Any], precision: NDArray[Any]) -> _Frame:
     size = len(shift)
     mean, sd = place[:size, None].astype(np.float32), sd_of(place[size:, None]).astype(np.float32)
     factor = precision * (sd * sd[:, None])
@@ -115,4 +116,4 @@ def _residuals(frame: _Frame, scores: Floats, log_likelihood: LogLikelihood) -> 
 
 def _effective_draws(kept: Floats) -> float:
     """The least over the columns of (steps, chains, columns), from how the chains' means vary."""
-    return float(WIDTH * (kept.var(axis=(0, 1)) / kept.mean(axis=0).var(axis=0, ddof=1)).min())
+    return float(BLOCK * (kept.var(axis=(0, 1)) / kept.mean(axis=0).var(axis=0, ddof=1)).min())
