@@ -1,7 +1,7 @@
 """Learning curves from trial-by-trial choices."""
 
-from fastvb.batch.fitting import fit
-from fastvb.batch.simulation import simulate
+from fastvb.batch.fit_job import fit
+from fastvb.batch.simulation_job import simulate
 from fastvb.data import Dataset
 from fastvb.errors import DataError, FastvbError, ModelError, OutputError
 from fastvb.io.data_file import load_data, save_data

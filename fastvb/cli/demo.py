@@ -5,8 +5,8 @@ import time
 
 import numpy as np
 
-from fastvb.batch.fitting import fit
-from fastvb.batch.simulation import DEFAULT_CHOICES, simulate
+from fastvb.batch.fit_job import fit
+from fastvb.batch.simulation_job import DEFAULT_CHOICES, simulate
 from fastvb.cli import common_options
 from fastvb.cli.summary import overview
 from fastvb.model.specification import Model

@@ -4,7 +4,7 @@ import argparse
 import time
 from pathlib import Path
 
-from fastvb.batch.fitting import fit
+from fastvb.batch.fit_job import fit
 from fastvb.cli import common_options
 from fastvb.cli.summary import overview
 from fastvb.cli.table_options import add_table_options

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from fastvb.batch.simulation import simulate
+from fastvb.batch.simulation_job import simulate
 from fastvb.cli import common_options
 
 

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from fastvb.reports.naming import counted
+from fastvb.reports.titles import counted
 from fastvb.results.fits import Fits, load
 from fastvb.results.learning import outcome_counts
 from fastvb.status import STATUS_MEANINGS, Status

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from fastvb.reports import style
 from fastvb.reports.dataset_panels import plot_check
-from fastvb.reports.naming import SESSION_INDEX
 from fastvb.reports.page import Page
 from fastvb.reports.response_panel import choice_legend
 from fastvb.reports.sequence_panels import plot_probability
+from fastvb.reports.titles import SESSION_INDEX
 from fastvb.results.averages import agreement
 from fastvb.results.fits import Fits
 from fastvb.results.predictive_checks import (

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from fastvb.errors import FastvbError
-from fastvb.fields import quantities_of
 from fastvb.io.tables import describe
+from fastvb.model.parameters import parameters_of
 from fastvb.model.specification import Model
 from fastvb.reports import style
 from fastvb.reports.dataset_panels import plot_average, plot_contrast, plot_learning_trials
-from fastvb.reports.naming import SESSION_INDEX
 from fastvb.reports.page import Page
 from fastvb.reports.sequence_panels import plot_signal, plot_state
+from fastvb.reports.titles import SESSION_INDEX
 from fastvb.results.fits import Fits
 from fastvb.results.learning import LEARNED, outcome_counts, outcomes
 from fastvb.results.predictive_checks import checked_sequences
@@ -124,10 +124,10 @@ def add_contrasts(
 
 
 def add_states(page: Page, fits: Fits) -> None:
-    """Shown if the fit has other quantities than the default model, whose state says no more
+    """Shown if the fit has other parameters than the default model, whose state says no more
     than its probabilities do."""
-    usual = quantities_of(Model(choices=fits.model.choices))
-    if quantities_of(fits.model).keys() == usual.keys() or not fits.contents.has_curves:
+    usual = parameters_of(Model(choices=fits.model.choices))
+    if parameters_of(fits.model).keys() == usual.keys() or not fits.contents.has_curves:
         return
     index = checked_sequences(fits.contents)[:_EXAMPLES]
     if not len(index):

@@ -8,7 +8,7 @@ import numpy as np
 from fastvb.errors import DataError, suggest
 from fastvb.fields import axis_labels
 from fastvb.reports import style
-from fastvb.reports.naming import shortened
+from fastvb.reports.titles import shortened
 from fastvb.results.averages import TrialBins, average_curves
 from fastvb.results.contrasts import Contrast
 from fastvb.results.fits import Fits

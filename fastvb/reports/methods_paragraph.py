@@ -1,15 +1,15 @@
 """A methods paragraph that says what was actually fitted."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import fields
+from dataclasses import asdict, fields, is_dataclass
 from typing import Any
 
 from fastvb.cohorts.models import names_choices
-from fastvb.fields import quantities_of
 from fastvb.model.extensions import Coupling, Covariate, Days, Signal
-from fastvb.model.priors import Gamma, Normal
+from fastvb.model.parameters import parameters_of
+from fastvb.model.signals import SIGNAL_KINDS
 from fastvb.model.specification import Model
-from fastvb.reports.naming import counted
+from fastvb.reports.titles import counted
 from fastvb.results.fits import Fits
 from fastvb.settings import STARTS
 from fastvb.version import __version__
@@ -32,16 +32,7 @@ _HISTORY = {
     "previous_choice": "The previous choice",
     "previous_reward": "The previous trial's reward",
 }
-# The model's own priors, and what each is called.
-_PRIORS = {
-    "precision": "precision",
-    "retention": "retention",
-    "drift": "drift",
-    "initial": "initial state",
-    "slope": "slope",
-    "correct_slope": "the correct choice's slope",
-    "intercept": "intercept",
-}
+_WORDS = {"initial": "initial state", "correct_slope": "the correct choice's slope"}
 
 
 def methods_paragraph(fits: Fits) -> str:
@@ -88,14 +79,17 @@ def _model(fits: Fits) -> Iterator[str]:
 
 def _priors(fits: Fits) -> Iterator[str]:
     model = fits.model
-    in_use = {*quantities_of(model), "initial"}  # a vector's is a prior, though not a result
+    keys = {field.name for field in fields(model)}
+    parameters = parameters_of(model)
+    names = [name for name in parameters if name in keys]
+    if "initial" not in names:  # a vector's start has a prior, though it is not a parameter
+        names.append("initial")
     if fits.contents.correct_known and model.correct_slope is not None:
-        in_use.add("correct_slope")
-    for name, words in _PRIORS.items():
-        if name in in_use:
-            yield f"{words} {_prior(getattr(model, name))}"
+        names.insert(names.index("slope") + 1, "correct_slope")
+    for name in names:
+        yield f"{_WORDS.get(name, name)} {_prior(getattr(model, name))}"
     if model.reference is not None:
-        held = "both" if "slope" in in_use else "intercept"
+        held = "both" if "slope" in parameters else "intercept"
         yield f"{held} 0 for the reference choice, {fits.choice_labels[model.reference]}"
     for name in ("choice_correlation", "transition_correlation"):
         correlation = getattr(model, name)
@@ -162,21 +156,21 @@ def _signal(signal: Signal, model: Model) -> str:
     priors = [
         f"{part.replace('_', ' ')} {_prior(getattr(signal, part))}"
         for part in ("slope", "intercept", "log_spread")
-        if f"{signal.name}_{part}" in quantities_of(model)
+        if f"{signal.name}_{part}" in parameters_of(model)
     ]
     censored = f", censored at {signal.deadline:g}" if signal.deadline else ""
     return (
-        f"The signal {signal.name} was also observed, with a {signal.kind} distribution whose log "
-        f"scale was linear in the state{censored} ({'; '.join(priors)})."
+        f"The signal {signal.name} was {SIGNAL_KINDS[signal.kind].description}{censored} "
+        f"({'; '.join(priors)})."
     )
 
 
 def _prior(prior: Any) -> str:
-    if isinstance(prior, Gamma):
-        return f"Gamma(shape {prior.shape:g}, rate {prior.rate:g})"
-    if isinstance(prior, Normal):
-        return f"Normal(mean {_numbers(prior.mean)}, sd {_numbers(prior.sd)})"
-    return f"fixed at {_numbers(prior)}"
+    """Such as "Gamma(shape 1, rate 0.2)", for any family."""
+    if not is_dataclass(prior) or isinstance(prior, type):
+        return f"fixed at {_numbers(prior)}"
+    numbers = [f"{name} {_numbers(values)}" for name, values in asdict(prior).items()]
+    return f"{type(prior).__name__}({', '.join(numbers)})"
 
 
 def _numbers(values: Any) -> str:

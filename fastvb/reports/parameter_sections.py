@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastvb.fields import quantities_of
+from fastvb.model.parameters import covariate_parameter
 from fastvb.reports import style
 from fastvb.reports.dataset_panels import coupling_matrices, plot_coupling
 from fastvb.reports.page import Page
@@ -65,10 +66,11 @@ def _parameter_rows(fits: Fits) -> Iterator[dict[str, Any]]:
 
 def _listed_parameters(fits: Fits) -> Iterator[tuple[str, str, Any]]:
     """Each row's title, its quantity and its part of that: single values, and choices' weights."""
+    weights = set(map(covariate_parameter, fits.model.covariates))
     for name, field in quantities_of(fits.model).items():
         if not field.axes:
             yield name, name, np.s_[:]
-        elif name.startswith("weight_"):
+        elif name in weights:
             for number, choice in enumerate(fits.choice_labels):
                 yield f"{name} on choice {choice}", name, np.s_[:, number]
 

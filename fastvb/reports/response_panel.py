@@ -7,7 +7,7 @@ import numpy as np
 
 from fastvb.data import MISSED
 from fastvb.reports import style
-from fastvb.reports.naming import session_names, shortened
+from fastvb.reports.titles import session_names, shortened
 from fastvb.results.fits import Fits
 from fastvb.results.selection import Selection
 

@@ -10,8 +10,8 @@ from fastvb.errors import DataError, suggest
 from fastvb.model.columns import is_stimulus
 from fastvb.model.extensions import Stimuli
 from fastvb.reports import style
-from fastvb.reports.naming import shortened
 from fastvb.reports.response_panel import choice_legend
+from fastvb.reports.titles import shortened
 from fastvb.results.fit_view import Fit
 from fastvb.results.fits import Fits
 from fastvb.results.learning import LEARNED, outcomes

@@ -11,9 +11,9 @@ from fastvb.errors import DataError, OutputError, whole_number
 from fastvb.io.outputs import PathLike, replacing
 from fastvb.reports import style
 from fastvb.reports.dataset_panels import coupling_matrices, plot_coupling
-from fastvb.reports.naming import SESSION_INDEX, session_names
 from fastvb.reports.response_panel import LEGEND_ROWS, plot_responses
 from fastvb.reports.sequence_panels import plot_probability, plot_signal, plot_state
+from fastvb.reports.titles import SESSION_INDEX, session_names
 from fastvb.results.fits import Fits
 from fastvb.results.selection import Indices, Selection
 from fastvb.status import Status

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from fastvb.data import Dataset
 from fastvb.errors import DataError, suggest
 from fastvb.fields import Arrays, Field
+from fastvb.inference.fitting import fit_arrays
 from fastvb.io.fits_file import fits_layout
 from fastvb.io.layout import Layout, column_per
 from fastvb.io.source import Column, Source
@@ -159,8 +160,6 @@ class FitContents:
 
     def refit(self, data: Dataset, first: int, settings: Settings) -> Arrays:
         """Every array for `data`, standing for the sequences from `first` on, at other settings."""
-        from fastvb.inference.fitting import fit_arrays  # numba is slow to import
-
         settings = replace(settings, keep="all")
         if settings.group_labels:
             return self.cohort.refit(data, first, settings)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fastvb.batch.fitting import fit
+from fastvb.batch.fit_job import fit
 from fastvb.cohorts.coordinates import Coordinates, pooled_moments
 from fastvb.cohorts.population import SD_SCALE
 from fastvb.cohorts.recoding import two_choice_model

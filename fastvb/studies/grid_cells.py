@@ -14,7 +14,7 @@ from fastvb.fields import POOLED
 from fastvb.inference.limits import check_memory, check_method
 from fastvb.io.model_file import as_model
 from fastvb.model.columns import check_correct, needed_columns
-from fastvb.model.specification import Model, observed_signals
+from fastvb.model.specification import Model, choices_of, observed_signals
 from fastvb.settings import Settings
 from fastvb.studies.design import Cell, CohortDesign, Models, spelt_out
 from fastvb.studies.grid import label, overlaid
@@ -42,7 +42,7 @@ def cell_at(
             trials = whole_number("trials", trials, 1, MAX_TRIALS)
         correct = design.get("correct")
         if correct is not None:
-            correct = whole_number("correct", correct, 0, (models.fitted.choices or choices) - 1)
+            correct = whole_number("correct", correct, 0, choices_of(models.fitted) - 1)
         with within("[cohort]"):
             cohort = _cohort_design(keys, point, models, trials or 1) if "cohort" in keys else None
     return Cell(number, labels, models, rivals, trials, missed, correct, cohort)
@@ -58,7 +58,7 @@ def _models(
             fitted_keys = with_cohort_defaults(fitted_keys, True)
         fitted_keys = overlaid(fitted_keys, "model", point, choices)
         fitted = as_model(fitted_keys, choices)
-    choices = fitted.choices or choices
+    choices = choices_of(fitted)
 
     def alike(model_keys: Keys) -> Model:
         model = as_model(model_keys, choices)

@@ -15,6 +15,7 @@ from fastvb.inference.fitting import fit_arrays
 from fastvb.io.checks import numbered, offsets_of
 from fastvb.io.layout import Layout
 from fastvb.io.source import Source
+from fastvb.model.specification import choices_of
 from fastvb.settings import Settings
 from fastvb.studies.design import Cell, Models, Schedule, Study
 from fastvb.studies.folder import KIND
@@ -69,7 +70,7 @@ class Run:
 
     @property
     def _choice_labels(self) -> tuple[str, ...]:
-        return numbered(self.models.fitted.choices or 0)
+        return numbered(choices_of(self.models.fitted))
 
     @property
     def _state_labels(self) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastvb.batch.simulation import DEFAULT_CHOICES
+from fastvb.batch.simulation_job import DEFAULT_CHOICES
 from fastvb.data import Dataset
 from fastvb.errors import ModelError, suggest, whole_number, within
 from fastvb.io.inputs import open_input

@@ -34,7 +34,7 @@ def data():
 @pytest.fixture(scope="module")
 def expected(data):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("fastvb.batch.fitting.DIRECT_TRIALS", 10**9)
+        patch.setattr("fastvb.batch.fit_job.DIRECT_TRIALS", 10**9)
         return fastvb.fit(data, **QUICK)
 
 

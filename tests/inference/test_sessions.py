@@ -79,7 +79,7 @@ def test_threads_and_chunks_change_nothing(method, model, monkeypatch):
     options = {"method": method, "seed": 7, "draws": 40}
     expected = fastvb.fit(data, model, threads=1, **options)
     assert_same_arrays(fastvb.fit(data, model, threads=2, **options), expected)
-    monkeypatch.setattr("fastvb.batch.fitting.DIRECT_TRIALS", 0)
+    monkeypatch.setattr("fastvb.batch.fit_job.DIRECT_TRIALS", 0)
     monkeypatch.setattr(running, "PIECE_BYTES", 1)
     assert_same_arrays(fastvb.fit(data, model, threads=2, **options), expected)
     reseeded = fastvb.fit(data, model, **options | {"seed": 8})

@@ -52,6 +52,7 @@ def test_a_bad_model_file_is_refused_by_name(tmp_path, content, message):
     "model",
     [
         Model(choices=3),
+        Model.from_dict({"choices": 2, "retention": {"a": 9, "b": 1}}),
         Model(choices=3, reference=1, slope=Normal([1, 2, 0], 1), precision=1e-9),
         Model(
             choices=2,

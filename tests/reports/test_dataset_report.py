@@ -39,3 +39,10 @@ def test_the_report_counts_flags_and_escapes(awkward_fits):
 def test_odd_datasets_get_a_report(data, options, expected):
     fastvb.report(fastvb.fit(data, **options), "r.html")
     assert expected in Path("r.html").read_text(encoding="utf-8")
+
+
+def test_the_methods_paragraph_spells_out_any_family_of_prior():
+    fits = fastvb.fit([0, 1, 1], {"retention": {"a": 9, "b": 1.5}}, correct=1)
+    assert (
+        "precision Gamma(shape 1, rate 0.2); retention Beta(a 9, b 1.5); drift fixed at 0; "
+    ) in methods_paragraph(fits)

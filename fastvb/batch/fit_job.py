@@ -20,7 +20,7 @@ from fastvb.io.outputs import PathLike
 from fastvb.io.source import Source, blocks
 from fastvb.io.store import checked_hdf5_output
 from fastvb.io.tables import TableOptions
-from fastvb.model.specification import Model
+from fastvb.model.specification import Model, choices_of
 from fastvb.results.contents import FitContents
 from fastvb.results.fits import Fits, load
 from fastvb.settings import Settings
@@ -91,7 +91,7 @@ def fit(
         if settings.group_labels:
             defaults = partial(with_cohort_defaults, correct_known="correct" in source.columns)
         model = as_model(model, len(source.choice_labels), defaults)
-        source = source.with_choices(model.choices or 0)
+        source = source.with_choices(choices_of(model))
         if source.paths:
             _note_counting(source, runner)
         source = replace(source, paths=tuple(path.resolve() for path in inputs))

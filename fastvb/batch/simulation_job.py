@@ -22,7 +22,7 @@ from fastvb.io.model_file import ModelLike, as_model, model_paths
 from fastvb.io.outputs import PathLike
 from fastvb.io.source import Column, Source, digest
 from fastvb.model.columns import needed_columns, usual_design
-from fastvb.model.specification import Model
+from fastvb.model.specification import Model, choices_of
 from fastvb.settings import Settings
 
 DEFAULT_CHOICES = 3
@@ -62,7 +62,7 @@ def simulate(  # type: ignore[misc]
     resolved = as_model(model, DEFAULT_CHOICES)
     seed = Settings(seed=seed).seed
     offsets = _offsets(sessions, trials)
-    labels = numbered(resolved.choices or 0)
+    labels = numbered(choices_of(resolved))
     missed = _missed(missed, int(offsets[-1]))
     if correct is not None:
         correct = checked_correct(correct, len(offsets) - 1, "correct", len(labels))
