@@ -66,9 +66,9 @@ def fit(
     moment_draws: mean-field's Monte Carlo draws a trial, an even number.
     start: where the EM's curve starts, "free" or at "chance".
 
-    How to read a table: session, stimulus, choice, correct, trial, day, missing, choices, labels,
-    columns, wide, match_case, empty_rows, sheet, encoding, variable, names and transpose, as in
-    `fastvb fit --help`. Other data take two of them:
+    How to read a table: where, from_name, session, stimulus, choice, correct, map, trial, day,
+    missing, fill_gaps, choices, labels, columns, as_text, wide, match_case, empty_rows, sheet,
+    encoding, variable, names and transpose, as in `fastvb fit --help`. Other data take two of them:
 
     correct: the correct choice's label as text, or its number from 0 for all or for each sequence.
     columns: the values of each column that the model reads, by name, laid out like the choices.
@@ -87,6 +87,7 @@ def fit(
     if settings.group_labels:
         check_covered(outline)
     with open_input(data, table_options, scratch, runner.say, outline) as source:
+        settings = replace(settings, chance=settings.chance or source.chance)
         defaults: Completion = dict
         if settings.group_labels:
             defaults = partial(with_cohort_defaults, correct_known="correct" in source.columns)

@@ -43,6 +43,8 @@ def checked_dataset(data: Dataset) -> Dataset:
         for name, column in columns.items():
             if np.shape(column) != (size,):
                 raise DataError(f"The label {name!r} has shape {np.shape(column)}, not ({size},).")
+            _refuse_nul(column, f"The label {name!r}")
+    _refuse_nul(data.choice_labels, "Dataset.choice_labels")
     return replace(
         data,
         choices=checked_choices(values, "Dataset.choices", offsets, count=count),
@@ -72,7 +74,15 @@ def read_columns(columns: Any, offsets: NDArray[np.int64]) -> dict[str, NDArray[
         if values.dtype.kind == "O":  # None for a blank
             with suppress(TypeError, ValueError):
                 flat[str(name)] = values.astype(float)
+        _refuse_nul(flat[str(name)], f"columns[{name!r}]")
     return flat
+
+
+def _refuse_nul(column: Any, where: str) -> None:
+    """HDF5 cannot store text with a NUL in it."""
+    values = np.asarray(column)
+    if values.dtype.kind in "UO" and "\0" in "".join(map(str, values.tolist())):
+        raise DataError(f"{where} holds a NUL character; remove it.")
 
 
 def _numbers(data: Any, where: str, dimensions: tuple[int, ...]) -> NDArray[Any]:

@@ -1,6 +1,6 @@
 """Several files in fastvb's own layout, as one dataset in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,15 +8,16 @@ import numpy as np
 from fastvb.errors import DataError
 from fastvb.io.checks import offsets_of
 from fastvb.io.data_file import open_data
-from fastvb.io.paths import check_distinct
+from fastvb.io.paths import check_distinct, counted, shown
 from fastvb.io.source import Column, Source
 
 
-def joined(paths: Sequence[Path]) -> Source:
+def joined(paths: Sequence[Path], say: Callable[[str], None]) -> Source:
     """The files end to end, each sequence labelled with its file."""
     check_distinct(paths)
-    parts, loaded = [], []
-    for path in paths:
+    parts = []
+    loaded = []
+    for path in counted(paths, say):
         with open_data(path) as source:
             parts.append(source)
             loaded.append({name: column[:] for name, column in source.columns.items()})
@@ -26,7 +27,7 @@ def joined(paths: Sequence[Path]) -> Source:
             raise DataError(f"{path} names the choices {part.choice_labels}, and another {widest}.")
         if odd := set(part.columns) ^ set(parts[0].columns):
             raise DataError(f"Only one of {paths[0]} and {path} has /{min(odd)}; fit them apart.")
-    files = np.repeat(np.array(list(map(str, paths)), object), [len(part) for part in parts])
+    files = np.repeat(np.array(list(map(shown, paths)), object), [len(part) for part in parts])
     whole = {name: np.concatenate([each[name] for each in loaded]) for name in loaded[0]}
     columns: dict[str, Column] = {name: each for name, each in whole.items() if "/" not in name}
     columns |= {"labels/file": files, **whole}

@@ -67,6 +67,7 @@ class Source:
     paths: the files that it came from, which no output may replace.
     modelled: the trial labels that the model reads, which go into every piece and the digest.
     unnamed: the input does not list its choices, so the labels only count those that occur.
+    chance: the probability of a correct guess, if the reader scored the choices.
     """
 
     offsets: NDArray[np.int64]
@@ -75,6 +76,7 @@ class Source:
     paths: tuple[Path, ...] = ()
     modelled: tuple[str, ...] = ()
     unnamed: bool = False
+    chance: float | None = None
 
     @classmethod
     def of(cls, data: Dataset, paths: tuple[Path, ...] = ()) -> "Source":

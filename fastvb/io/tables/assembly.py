@@ -1,125 +1,131 @@
-"""From inputs to a Dataset."""
+"""The one pass from inputs to a Dataset."""
 
-import os
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from fastvb.data import Dataset
+from fastvb.data import MISSED, Dataset
 from fastvb.errors import DataError
-from fastvb.io.paths import check_distinct
-from fastvb.io.tables.carried import carried
-from fastvb.io.tables.cells import encode
-from fastvb.io.tables.choices import choice_columns, read_choices
+from fastvb.io.paths import check_distinct, counted, shown
+from fastvb.io.tables import selection
+from fastvb.io.tables.carried import carried, marked_as_missed
+from fastvb.io.tables.cells import changes, factorized
+from fastvb.io.tables.choices import read_choices
+from fastvb.io.tables.file_names import with_name_columns
 from fastvb.io.tables.formats import check_format_options, load
+from fastvb.io.tables.gaps import with_gaps
+from fastvb.io.tables.labels import check_subjects, sequence_labels
+from fastvb.io.tables.non_trials import check_rows
 from fastvb.io.tables.options import TableOptions
-from fastvb.io.tables.sequences import Sequences, split
-from fastvb.io.tables.table import Trials
-from fastvb.io.tables.tidy import tidied, with_defaults
-from fastvb.model.extensions import Signal
+from fastvb.io.tables.sequences import check_sequences, split
+from fastvb.io.tables.table import Table, matches, some, stacked
+from fastvb.io.tables.wide import lengthened
+from fastvb.model.specification import Model
 
-PROBE = 2000  # trials looked at before a whole column is checked for being a label
+MANY_MISSED = 0.25
 
 
-def read(inputs: Any, options: TableOptions, signals: Sequence[Signal]) -> Dataset:
-    sources = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
-    names = _names(sources)
-    check_format_options(sources, options)
-    options.check_missing()
-    tables = [load(source, name, options) for source, name in zip(sources, names, strict=True)]
-    options = with_defaults(options, tables)
-    tables = [tidied(table, options) for table in tables]
-    if len({options.correct in table.frame for table in tables}) > 1:
-        lacking = next(table for table in tables if options.correct not in table.frame)
-        raise DataError(f"{lacking.name} has no column {options.correct!r}, as the others do.")
-    if len({table.keys for table in tables}) > 1:
-        raise DataError(f"{Trials(tables).name} are laid out differently. Fit them separately.")
-    trials = Trials(tables, options.match_case)
-    keys = (*tables[0].keys, *(options.session or ()))
-    if len(tables) > 1 and not (options.day and options.session):  # days may have a file each
-        keys = (_add_files(trials, options), *keys)
+class Reading(NamedTuple):
+    """A dataset, what the user should know about it, and its chance level if scoring set one."""
 
-    with ThreadPoolExecutor(1) as pool:  # both jobs spend their time outside the GIL
-        columns = pool.submit(choice_columns, trials, options)
-        sequences = split(trials, keys, options)
-    choices = read_choices(trials, sequences, *columns.result(), options)
-    rows = sequences.order
-    if len(tables) > 1 or tables[0].rows is not None:
-        rows = np.concatenate([table.positions for table in tables])[rows]
-    kept = {n: carried(trials, n, options, signals)[sequences.order] for n in options.columns}
-    ours = {"row": rows} | sequences.trial_labels
+    dataset: Dataset
+    notes: list[str]
+    chance: float | None
+
+
+def read(
+    inputs: Any,
+    options: TableOptions,
+    model: Model | None = None,
+    say: Callable[[str], None] = lambda _: None,
+) -> Reading:
+    """Read a path or a DataFrame, or a list of them. `say` is told the progress through many."""
+    model = model or Model()
+    inputs = inputs if isinstance(inputs, list | tuple) else [inputs]
+    table, options = _one_table(inputs, options, say)
+    check_rows(table, options)
+    sequences = split(table, _session_keys(table, options), options)
+    check_subjects(table, sequences, options)
+    check_sequences(table, sequences, options)
+    choices = read_choices(table, sequences, marked_as_missed(table, options, model), options)
+    order = sequences.rows.order
+    offsets = sequences.rows.offsets.astype(np.int64, copy=False)
+    kept = {name: carried(table, name, options, model)[order] for name in options.columns}
+    intact = table.rows[-1] == len(table) - 1 and not table.keys  # every row is where it was
+    ours = {"row": order if intact else table.rows.take(order)} | sequences.trial_labels
     if taken := [name for name in kept if name in ours and name != options.trial]:
-        raise DataError(f"{trials.name}: results use the name {taken[0]!r}; rename that column.")
-    return Dataset(
-        choices.choices,
-        sequences.offsets.astype(np.int64, copy=False),
-        choices.labels,
-        choices.correct,
-        labels=sequences.labels | _labels(trials, sequences, options),
-        trial_labels=kept | ours,
+        raise DataError(f"{table.name}: results use the name {taken[0]!r}; rename that column.")
+    labels = sequences.labels | sequence_labels(table, sequences, options)
+    dataset = Dataset(
+        choices.choices, offsets, choices.labels, choices.correct, labels, kept | ours
     )
+    if np.mean(choices.choices == MISSED) >= MANY_MISSED and not options.where:
+        table.notes.append("Many responses are missing. If those rows are not trials, see --where.")
+    dataset = with_gaps(dataset, table, sequences, options)
+    return Reading(dataset, list(dict.fromkeys(table.notes)), choices.chance)
 
 
-def _names(sources: list[Any]) -> list[str]:
-    """What messages call each input."""
-    if not sources:
-        raise DataError("There is no input; give a path or a DataFrame.")
-    names = []
-    for number, source in enumerate(sources, 1):
-        if isinstance(source, pd.DataFrame):
-            names.append(f"DataFrame {number}" if len(sources) > 1 else "DataFrame")
-        elif not isinstance(source, str | os.PathLike):
-            raise DataError(f"A table is a path or a DataFrame, not a {type(source).__name__}.")
+def _one_table(
+    inputs: Sequence[Any], options: TableOptions, say: Callable[[str], None]
+) -> tuple[Table, TableOptions]:
+    """The trials of every input, end to end, and the options with their defaults filled in."""
+    sources = [each if isinstance(each, pd.DataFrame) else Path(each) for each in inputs]
+    check_distinct(each for each in sources if isinstance(each, Path))
+    check_format_options(sources, options)
+    tables = []
+    for number, source in enumerate(counted(sources, say), 1):
+        if isinstance(source, Path):
+            table = selection.without_spacers(load(source, shown(source), options), options)
+            tables.append(with_name_columns(table, source, options.from_name))
         else:
-            names.append(os.fspath(source))
-    check_distinct(each for each in sources if not isinstance(each, pd.DataFrame))
-    return names
+            name = "DataFrame" + f" {number}" * (len(sources) > 1)
+            tables.append(selection.without_spacers(load(source, name, options), options))
+    options = _with_defaults(options, tables)
+    tables = [selection.with_named_columns(table, options) for table in tables]
+    if 0 < len(lacking := [t for t in tables if options.correct not in t.columns]) < len(tables):
+        raise DataError(f"{lacking[0].name} has no column {options.correct!r}, as the others do.")
+    tables = selection.trial_rows(tables, options)
+    tables = [lengthened(t, options) if options.wide and not t.keys else t for t in tables]
+    files = [table.name for table in tables]
+    table = stacked(tables, some(files))
+    if len(sources) > 1:  # folders are kept only if the names repeat
+        short = [Path(name).name for name in files]
+        codes = np.repeat(np.arange(len(files)), [len(each) for each in tables])
+        column = pd.Categorical.from_codes(codes, short if len(set(short)) == len(short) else files)
+        name = "input_file" if "file" in options.named else "file"
+        table = replace(table, columns=table.columns | {name: column}, keys=(name, *table.keys))
+    return table, options
 
 
-def _add_files(trials: Trials, options: TableOptions) -> str:
-    """Add a column of file names, with their folders only if the names repeat."""
-    names = [Path(table.name).name for table in trials.tables]
-    if len(set(names)) < len(names):
-        names = [table.name for table in trials.tables]
-    column = "input_file" if "file" in options.named else "file"
-    codes = np.repeat(np.arange(len(names)), np.diff(trials.starts))
-    trials.frame[column] = pd.Categorical.from_codes(codes, pd.Index(names))
-    return column
+def _with_defaults(options: TableOptions, tables: Sequence[Table]) -> TableOptions:
+    """Take columns called "session" and "trial" at their word, unless the user said otherwise."""
+
+    def present(name: str) -> bool:
+        taken = matches(name, (*options.keys, options.choice_column, options.day or ""))
+        return not taken and all(matches(name, table.columns) for table in tables)
+
+    if options.session is None and present("session"):
+        options = replace(options, session=("session",))
+    if options.trial is None and not options.wide and present("trial"):
+        options = replace(options, trial="trial")
+    if options.correct is None and any(table.has_correct for table in tables):
+        options = replace(options, correct="correct")
+    return options
 
 
-def _labels(trials: Trials, sequences: Sequences, options: TableOptions) -> dict[str, NDArray[Any]]:
-    """The columns asked for, and the others that have one value a sequence."""
-    labels = {}
-    probe = sequences.order[:PROBE]
-    starts = sequences.offsets[sequences.offsets < len(probe)]
-    first = np.repeat(starts, np.diff(starts, append=len(probe)))
-    per_trial = (options.choice_column, options.trial, *options.columns)
-    for name, column in trials.frame.items():
-        asked = name in options.labels
-        if name in sequences.labels or (name in per_trial and not asked):
-            continue
-        try:
-            sample = encode(column.iloc[: probe.max() + 1].iloc[probe], options.match_case).codes
-            if not asked and np.any(sample != sample[first]):
-                continue
-            coded = trials.coded(str(name))
-        except DataError:
-            if asked:
-                raise
-            continue
-        # Unless it was asked for, a column with gaps is more likely a note than a label.
-        codes, mixed = sequences.shared(coded.codes if asked else coded.codes + 1)
-        if asked and len(mixed):
-            raise trials.refusal(
-                sequences.rows(mixed[0]),
-                f"{name!r} changes within {sequences.name(mixed[0])}, so it cannot label it. Add "
-                "it to --session, or keep it by trial with --columns.",
-            )
-        if asked or (not len(mixed) and codes.any()):
-            labels[str(name)] = coded._replace(codes=codes if asked else codes - 1).at()
-    return labels
+def _session_keys(table: Table, options: TableOptions) -> tuple[str, ...]:
+    """Each file, group or row of a matrix is a session, unless it is a day of a longer one."""
+    if options.day and options.session is not None:
+        return tuple(options.session)
+    if options.day and table.keys:
+        days = table.columns[options.day]
+        starts = table.changes_in(table.keys)
+        if starts.sum() == len(factorized(days).values) and np.array_equal(starts, changes(days)):
+            if table.keys[0] not in ("file", "input_file"):
+                return ()
+            table.notes.append("Each file is a session of one day. To join them, give --session.")
+    return (*table.keys, *(options.session or ()))

@@ -1,67 +1,111 @@
-"""The columns that are kept by trial, with their missing values blank."""
+"""The columns that are kept by trial, and what --missing says of columns other than the choice."""
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from fastvb.io.tables.cells import NUMBER, identity, numbers
-from fastvb.io.tables.options import TableOptions
-from fastvb.io.tables.table import Trials
+from fastvb.io.tables.cells import Mask, holds, identity, number, numbers, text, texts
+from fastvb.io.tables.names import names
+from fastvb.io.tables.options import BLANKS, TableOptions
+from fastvb.io.tables.responses import SCORES
+from fastvb.io.tables.table import SHOWN, Table, offers, option, some
+from fastvb.model.columns import needed_columns
 from fastvb.model.extensions import Signal
+from fastvb.model.specification import Model
+
+NINES = (999, 9999, 99999)
+FAR = 20  # times the median, for a row of nines to look like a code rather than a slow response
 
 
-def carried(
-    trials: Trials, name: str, options: TableOptions, signals: Sequence[Signal]
-) -> NDArray[Any]:
+def marked_as_missed(table: Table, options: TableOptions, model: Model) -> Mask | None:
+    """The trials that COL=VALUE in --missing marks as missed.
+
+    In a column that is kept it only blanks that cell, unless it explains errors among scores.
+    """
+    missed = None
+    for name, codes in options.missing_by_column.items():
+        if name in ("", options.choice_column, *needed_columns(model)):
+            continue
+        rows = _coded_as(table.columns[name], codes, options)
+        if name in options.columns:
+            scores = set(map(identity, texts(table.columns[options.choice_column][rows]).values))
+            if not options.scored or any(right in scores for _, right in SCORES):
+                table.notes.append(
+                    f"--missing only blanks {name!r}. To count those trials as missed, leave it "
+                    "out of --columns."
+                )
+                continue
+        table.notes.append(f"{name!r} marks {np.count_nonzero(rows):,} trials as missed.")
+        missed = rows if missed is None else missed | rows
+    return missed
+
+
+def carried(table: Table, name: str, options: TableOptions, model: Model) -> NDArray[Any]:
     """A column of numbers as float64, or one of words as text."""
     if name == options.day:  # a label, even one like 30.01.2024
-        return trials.coded(name).at()
-    column = trials.frame[name]
+        return names(table, name, options).at()
+    column = table.columns[name]
+    signal = next((each for each in model.signals if each.name == name), None)
+    codes = options.missing_by_column.get(name, []) + options.missing_by_column[""] * bool(signal)
+    missing = _coded_as(column, codes, options) if codes else np.zeros(len(table), bool)
     values, words = numbers(column)
-    codes = options.missing_in(name)
-    if signal := next((each for each in signals if each.name == name), None):
-        _refuse_ambiguous_codes(trials, signal, values, options)
-        codes += options.missing_in(None)
-    missing = np.isin(values, _numeric(codes))
-    if not words.any():
-        return np.where(missing, np.nan, values)
-    coded, wanted = trials.coded(name), {identity(code, options.match_case) for code in codes}
-    if wanted:
-        is_code = [identity(value, options.match_case) in wanted for value in coded.values]
-        missing = np.append(is_code, False)[coded.codes]
-        coded, words = coded._replace(codes=np.where(missing, -1, coded.codes)), words & ~missing
-        if not words.any():
-            return np.where(missing, np.nan, values)
-    numerals = pd.Series(coded.values).str.fullmatch(r"[-+]?\d[\d.,]*").to_numpy(bool)
-    if np.mean(numerals[coded.codes[coded.codes >= 0]]) < 0.5:
-        return coded.at()
-    word = column.iloc[words.argmax()]
-    raise trials.refusal(
-        words,
-        f"{name!r} holds {word!r} among numbers. Write it like 1234.5, or leave the cell empty; "
-        f"if it marks a missing value, add {name}={word} to --missing.",
-    )
+    values = np.where(missing, np.nan, values)
+    words &= ~missing
+    if name in options.as_text or words.any():
+        spelt = names(table, name, options)
+        spelt = spelt._replace(codes=np.where(missing, -1, spelt.codes))
+        table.refuse_errors(name, texts(column[words]).values)
+        numerals = np.array([bool(re.fullmatch(r"[-+]?\d[\d.,]*", str(v))) for v in spelt.values])
+        if name in options.as_text or np.mean(numerals[spelt.codes[spelt.codes >= 0]]) < 0.5:
+            return spelt.at()
+        word = text(column[words.argmax()])
+        remedy = option("missing", *options.missing, f"{name}={word}")
+        raise table.refusal(
+            words,
+            f"{name!r} holds {word!r} among numbers. Write it like 1234.5, leave the cell empty, "
+            f"or give {offers([(remedy, 'a missing value')])}",
+        )
+    if signal:
+        _check_signal(table, signal, values, options)
+    return values
 
 
-def _numeric(codes: Sequence[str]) -> list[float]:
-    return [float(code) for code in codes if re.fullmatch(NUMBER, code)]
+def _coded_as(column: Any, codes: list[str], options: TableOptions) -> Mask:
+    """Which cells hold one of these codes, where "" is a blank."""
+    rows = np.isin(numbers(column)[0], [number(identity(code)) for code in codes])
+    if column.dtype.kind not in "iuf":
+        wanted = {identity(code, options.match_case) for code in codes if code}
+        cells, spelt = texts(column)
+        rows |= np.array([identity(each, options.match_case) in wanted for each in spelt])[cells]
+    return rows | holds(column, BLANKS) if "" in codes else rows
 
 
-def _refuse_ambiguous_codes(
-    trials: Trials, signal: Signal, values: NDArray[Any], options: TableOptions
-) -> None:
-    """The code 0 or 4 for a missed choice is a real spike count, and 999 may be a real time."""
-    name, own = signal.name, _numeric(options.missing_in(signal.name))
-    for code in _numeric(options.missing_in(None)):
-        possible = code > 0 or (code == 0 and signal.kind == "poisson")
-        if possible and code not in own and (rows := values == code).any():
-            raise trials.refusal(
+def _check_signal(table: Table, signal: Signal, values: Any, options: TableOptions) -> None:
+    """Refuse a code that is not declared, and a declared one that could be a real value."""
+    name = signal.name
+    counts = signal.kind == "poisson"
+    own = [number(code) for code in options.missing_by_column.get(name, [])]
+    for code in map(number, options.missing_by_column[""]):
+        possible = code > 0 or (code == 0 and counts)
+        if possible and code not in own and (rows := numbers(table.columns[name])[0] == code).any():
+            raise table.refusal(
                 rows,
                 f"{name!r} holds {code:g}, which is in --missing but could be a real value. If it "
                 f"is missing here too, add {name}={code:g} to --missing; if it is real, write "
                 f"{options.choice_column}={code:g} there in place of {code:g}.",
             )
+    if (rows := values < 0 if counts else values <= 0).any():
+        found = [text(each) for each in np.unique(values[rows])]
+        codes = [*options.missing, *(f"{name}={each}" for each in found[:SHOWN])]
+        remedies = [(option("missing", *codes), "a missing value")]
+        usual = np.median(values[values > 0]) if np.any(values > 0) else np.inf
+        for nines in (each for each in NINES if each > FAR * usual and each in values):
+            codes.append(f"{name}={nines}")
+            remedies.insert(0, (option("missing", *codes), f"if {nines} is a code too"))
+        raise table.refusal(
+            rows,
+            f"{name!r} holds {some(found)}, which no {'count' if counts else 'time'} can be. Leave "
+            f"the cell empty, or give {offers(remedies)}",
+        )

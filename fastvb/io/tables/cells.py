@@ -1,8 +1,11 @@
-"""Cells as labels or numbers, however they were spelt. Only distinct values are looked at."""
+"""Cells as text or numbers, in whatever type a format stored them.
 
-import math
+A column is a NumPy or pandas array. Only its distinct cells are ever looked at in Python.
+"""
+
 import re
 import unicodedata
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,114 +13,142 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fastvb.errors import DataError
+from fastvb.io.tables.options import BLANKS
+from fastvb.io.tables.ordering import Integers, paired
 
-BLANKS = ("", "NA", "NaN", "nan", "NAN", "N/A", "n/a", "#N/A", "<NA>", "NaT")
-NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
-# Digits that a number would not keep: subject 007, or a 17-digit identifier.
-IDENTIFIER = r"0[0-9]+|[0-9]{16,}"
+NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+SCIENTIFIC = re.compile(r"-?[0-9]\.[0-9]+[eE][-+][0-9]{2}")
+MIDNIGHT = re.compile(r"(\d{4}-\d\d-\d\d)[ T]00:00:00(\.0+)?")
 TRUTH = {"false": "0", "true": "1"}
+WORD = np.dtype(np.uint64)  # bytes are compared and hashed eight at a time
+HASH_SLOTS = 1 << 14  # to start with; the default of one a row overflows the cache
 
-Integers = NDArray[np.integer[Any]]
+Column = Any
+Mask = NDArray[np.bool_]
 
 
 class Coded(NamedTuple):
-    """Each cell's index into `values`, or -1 for a blank. Some values may not occur."""
+    """Each cell's index into `values`, or -1 for a blank."""
 
     codes: Integers
     values: NDArray[Any]
+
+    def counts(self) -> Integers:
+        """How many cells hold each value."""
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
 
     def at(self, rows: Any = slice(None)) -> NDArray[Any]:
         """The values in `rows`, with NaN or "" for a blank."""
         codes = self.codes[rows]
         if codes.min(initial=0) >= 0:
             return self.values[codes]
-        blank: Any = "" if self.values.dtype.kind == "U" else np.nan
+        blank: Any = "" if self.values.dtype.kind in "UO" else np.nan
         return np.append(self.values, blank)[codes]
 
 
-def code_type(count: int) -> np.dtype[Any]:
-    """The narrowest signed type with room for `count` and one more: passes over it are faster."""
-    return np.min_scalar_type(-count - 2)
-
-
-def encode(column: pd.Series, match_case: bool = False) -> Coded:
-    """A column as labels. Spellings that differ in spaces or case become the commonest one."""
-    if column.dtype == np.int64 and len(column):
-        cells = column.to_numpy()
-        low, high = int(cells.min()), int(cells.max())
-        if high - low < min(len(cells), 2**15):  # small numbers are their own codes
-            codes = np.subtract(cells, np.int64(low), dtype=code_type(high - low), casting="unsafe")
-            return Coded(codes, low + np.arange(high - low + 1))
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        codes, distinct = column.cat.codes.to_numpy(), column.cat.categories
+def factorized(column: Column) -> Coded:
+    """The distinct cells, as they are stored. Narrow codes make every later pass faster."""
+    if column.dtype.kind == "S" and len(column):
+        first, *others = _words(column)
+        codes, distinct = pd.factorize(first, size_hint=HASH_SLOTS)
+        distinct = distinct.view("S8")
+        for word in filter(np.any, others):
+            codes = paired(codes, pd.factorize(word, size_hint=HASH_SLOTS)[0])
+            distinct = np.empty(int(codes.max()) + 1, column.dtype)
+            distinct[codes] = column
     else:
         try:
-            codes, distinct = pd.factorize(column)
-        except (TypeError, NotImplementedError):
-            raise DataError(f"{column.name!r} holds lists; give each cell one value.") from None
-    if distinct.dtype.kind in "iuf":
-        return Coded(codes.astype(code_type(len(distinct))), _narrowed(distinct.to_numpy()))
+            codes, distinct = pd.factorize(column, size_hint=HASH_SLOTS)
+        except (TypeError, NotImplementedError):  # lists, which are read as they would be written
+            codes, distinct = pd.factorize(pd.Series(column).map(str, na_action="ignore"))
+        distinct = np.asarray(distinct, None if distinct.dtype.kind in "iuf" else object)
+    return Coded(codes.astype(np.min_scalar_type(-len(distinct) - 2)), distinct)
 
-    texts = pd.Series([_text(value) for value in distinct.tolist()], dtype=object)
-    texts = texts[~texts.isin(BLANKS)]
-    if texts.str.fullmatch(NUMBER).all() and not texts.str.fullmatch(IDENTIFIER).any():
-        texts = folded = pd.to_numeric(texts)
+
+def changes(column: Column) -> Mask:
+    """Which cells are stored differently from the one above. The first always is."""
+    if column.dtype.kind == "S":
+        parts = list(_words(column))
     else:
-        folded = texts if match_case else texts.str.casefold()
-    if folded.duplicated().any():
-        counts = np.bincount(codes[codes >= 0], minlength=len(distinct))[texts.index]
-        commonest = np.argsort(-counts, kind="stable")
-        texts, folded = texts.iloc[commonest], folded.iloc[commonest]
-    merged = np.full(len(distinct) + 1, -1, code_type(len(distinct)))  # the last serves code -1
-    merged[texts.index] = pd.factorize(folded)[0]
-    values = texts[~folded.duplicated()].to_numpy()
-    return Coded(
-        merged.take(codes), values.astype(str) if values.dtype == object else _narrowed(values)
-    )
+        plain_numbers = isinstance(column, np.ndarray) and column.dtype.kind in "biuf"
+        parts = [column if plain_numbers else factorized(column).codes]
+    changed = np.zeros(len(column), bool)
+    changed[:1] = True
+    for part in parts:
+        changed[1:] |= part[1:] != part[:-1]
+    return changed
 
 
-def numbers(column: pd.Series) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+def texts(column: Column) -> Coded:
+    """A column as text, with "" for an empty cell. Values may repeat."""
+    codes, cells = factorized(column)
+    return Coded(codes, np.array([*map(text, cells), ""], object))  # the last serves code -1
+
+
+def holds(column: Column, wanted: Collection[str]) -> Mask:
+    """Which cells hold one of these words, where "" is an empty cell. A number is no word."""
+    if column.dtype.kind in "iuf":
+        return pd.isna(column) & ("" in wanted)
+    if column.dtype.kind != "S":
+        codes, spelt = texts(column)
+        return np.array([each in wanted for each in spelt])[codes]
+    encoded = [each.encode() for each in wanted]
+    initials = np.zeros(256, bool)  # most cells are ruled out by their first byte
+    initials[[*b"\0 \t", *(each[0] for each in encoded if each)]] = True
+    found = initials.take(np.ascontiguousarray(column).view(np.uint8)[:: column.itemsize])
+    found[found] = np.isin(np.strings.strip(column[found]), encoded)
+    return found
+
+
+def numbers(column: Column) -> tuple[NDArray[Any], Mask]:
     """A column as numbers with NaN for blanks, and which cells hold something else."""
     if column.dtype.kind in "iufb":
-        whole = column.dtype.kind == "i" and not column.hasnans
-        values = column.to_numpy(np.int64) if whole else column.to_numpy(float, na_value=np.nan)
-        return values, np.zeros(len(column), bool)
-    coded = encode(column)
-    texts = pd.Series(coded.values, dtype=object).replace({"False": 0, "True": 1})
-    values = np.append(pd.to_numeric(texts, errors="coerce").to_numpy(float), np.nan)[coded.codes]
-    return values, np.isnan(values) & (coded.codes >= 0)
+        if isinstance(column, np.ndarray) and column.dtype.kind == "i":
+            return column, np.zeros(len(column), bool)
+        return pd.Series(column).to_numpy(float, na_value=np.nan), np.zeros(len(column), bool)
+    codes, spelt = texts(column)
+    values = np.array([number(TRUTH.get(each.lower()) or each) for each in spelt])
+    words = np.isnan(values) & [each not in BLANKS for each in spelt]
+    return values[codes], words[codes]
 
 
-def spelling(value: Any) -> str:
-    """How a choice is written in results: 1, 1.0 and " 01" are all "1"."""
-    text = _text(value)
-    if not re.fullmatch(NUMBER, text) or not math.isfinite(number := float(text)):
-        return text
-    return str(int(number)) if number.is_integer() else repr(number)
-
-
-def identity(value: Any, match_case: bool = False) -> str:
-    """What decides whether two choices are the same."""
-    text = spelling(value)
-    return TRUTH.get(text.casefold(), text if match_case else text.casefold())
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, bytes):
+def text(cell: Any) -> str:
+    """A cell as it would be typed, without stray spaces."""
+    if isinstance(cell, bytes):
         try:
-            value = value.decode()
+            cell = cell.decode()
         except UnicodeDecodeError:
-            raise DataError(f"The text {value!r} is not UTF-8; save it as UTF-8.") from None
-    elif isinstance(value, float) and value.is_integer():
-        value = int(value)
-    text = " ".join(unicodedata.normalize("NFKC", str(value)).split())
-    text = text.replace("−", "-").removesuffix(" 00:00:00")
-    return text.title() if text.casefold() in TRUTH else text
+            raise DataError(f"The text {bytes(cell)!r} is not UTF-8; save it as UTF-8.") from None
+    elif isinstance(cell, float | np.floating) and cell.is_integer():
+        cell = int(cell)
+    spelt = " ".join(unicodedata.normalize("NFC", str(cell)).split()).replace("−", "-")
+    if "\0" in spelt:
+        raise DataError(f"The text {spelt!r} holds a NUL character; remove it.")
+    if midnight := MIDNIGHT.fullmatch(spelt):
+        return midnight[1]
+    return spelt.title() if spelt in ("TRUE", "FALSE", "true", "false") else spelt
 
 
-def _narrowed(values: NDArray[Any]) -> NDArray[Any]:
-    """Whole numbers as integers: MATLAB, and any column with a blank, stores them as floats."""
-    if values.dtype.kind != "f":
-        return values if values.dtype == np.uint64 else values.astype(np.int64)
-    whole = np.all((np.abs(values) < 2.0**53) & (values == np.round(values)))
-    return values.astype(np.int64) if whole else values
+def spelling(cell: Any) -> str:
+    """How a choice is written in results: 1, 1.0 and " 01" are all "1"."""
+    spelt = unicodedata.normalize("NFKC", text(cell))
+    if SCIENTIFIC.fullmatch(spelt):
+        return text(float(spelt))
+    whole = re.fullmatch(r"([-+]?[0-9]{1,30})(\.0*)?", spelt)
+    return str(int(whole[1])) if whole else spelt
+
+
+def identity(cell: Any, match_case: bool = False) -> str:
+    """What decides whether two choices are the same."""
+    spelt = spelling(cell)
+    return TRUTH.get(spelt.lower(), spelt if match_case else spelt.lower())
+
+
+def _words(column: Column) -> NDArray[np.uint64]:
+    width = -(-column.itemsize // WORD.itemsize)
+    padded = np.ascontiguousarray(column, f"S{width * WORD.itemsize}")
+    return padded.view(WORD).reshape(len(column), width).T
+
+
+def number(spelt: str) -> float:
+    return float(spelt) if NUMBER.fullmatch(spelt) or spelt.lower() in ("inf", "-inf") else np.nan

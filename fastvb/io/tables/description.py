@@ -1,11 +1,13 @@
 """What was understood from the input, for the user to check before a fit."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fastvb.data import Dataset
 
 
-def describe(dataset: Dataset) -> str:
+def describe(dataset: Dataset, notes: Sequence[str] = ()) -> str:
     """A few lines: the sessions, the sequences, the count of each choice, and the misses."""
     lengths, total = dataset.lengths, len(dataset.choices)
     index = dataset.labels.get("session_index")
@@ -25,7 +27,7 @@ def describe(dataset: Dataset) -> str:
     elif missed < total:
         right = np.count_nonzero(dataset.choices == np.repeat(dataset.correct, lengths))
         lines.append(f"Correct: {right / (total - missed):.1%} of the responses.")
-    return "\n".join(lines)
+    return "\n".join([*lines, *(f"Note: {note}" for note in notes)])
 
 
 def _count(number: int, noun: str) -> str:

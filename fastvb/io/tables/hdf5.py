@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from posixpath import join
+from posixpath import basename, join
 from typing import Any, TypeAlias
 
 import h5py
@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from fastvb.errors import DataError
 from fastvb.io.hdf5 import check_storage, file_of, member, open_hdf5
-from fastvb.io.tables.arrays import Stored, Tree, from_arrays
+from fastvb.io.tables.cells import text
+from fastvb.io.tables.named_arrays import Stored, Tree, from_arrays
 from fastvb.io.tables.options import TableOptions
 from fastvb.io.tables.table import Table, check_size, plain
 
@@ -32,13 +33,17 @@ def read_hdf5(path: Path, name: str, options: TableOptions) -> Table:
             _refuse_own_layout(file, name)
         tree: Tree = {}
         for where, node in _nodes(file, (options.variable or "").strip("/")):
+            if "pandas_type" in node.attrs:
+                raise DataError(
+                    f"{name} is in pandas' own HDF5 format, which can run code when it is read. "
+                    "Load it with pandas.read_hdf(), and call to_csv() or fit the DataFrame."
+                )
             if isinstance(node, h5py.Dataset):
                 tree[where] = _stored(node)
             tree |= {join(where, key): value for key, value in _attributes(node)}
         table = from_arrays(name, tree, options, first=0)
-        return replace(
-            table, has_correct="correct" in table.frame and _has_own_correct(tree, options)
-        )
+        has_correct = "correct" in table.columns and _has_own_correct(tree, options)
+        return replace(table, has_correct=has_correct)
 
 
 def check_whole_file(path: Path) -> None:
@@ -83,15 +88,12 @@ def _nwb_trials(file: h5py.File, name: str, options: TableOptions) -> Tree:
     table = member(file, where)
     if not isinstance(table, h5py.Group):
         raise DataError(f"{name} has no table at /{where}. Give its path with --variable.")
-    # A column with an index holds a list a trial.
-    flat = [key for key in table if f"{key}_index" not in table]
-    nodes = {join(where, key): member(table, key) for key in flat}
-    nodes |= {
-        join(where, Path(label).name): member(file, label)
-        for label in NWB_LABELS
-        if Path(label).name not in flat
-    }
-    return {key: _stored(node) for key, node in nodes.items() if isinstance(node, h5py.Dataset)}
+    # A column with an index holds a list a trial. One that is only called x_index is listed itself.
+    listed = set(map(text, table.attrs.get("colnames", ())))
+    flat = [key for key in table if f"{key}_index" not in table or f"{key}_index" in listed]
+    nodes = {basename(label): member(file, label) for label in NWB_LABELS}
+    nodes |= {key: member(table, key) for key in flat}
+    return {join(where, k): _stored(v) for k, v in nodes.items() if isinstance(v, h5py.Dataset)}
 
 
 def _nodes(file: h5py.File, wanted: str) -> Iterator[tuple[str, Node]]:
@@ -105,9 +107,8 @@ def _nodes(file: h5py.File, wanted: str) -> Iterator[tuple[str, Node]]:
             try:
                 child = member(node, key)
             except DataError:
-                if f"{path}/".startswith(f"{wanted}/".lstrip("/")) or f"{wanted}/".startswith(
-                    f"{path}/"
-                ):
+                below = f"{path}/".startswith(f"{wanted}/".lstrip("/"))
+                if below or f"{wanted}/".startswith(f"{path}/"):
                     raise
                 continue
             if isinstance(child, h5py.Group) and child.id not in seen:
@@ -121,16 +122,15 @@ def _attributes(node: Node) -> Iterator[tuple[str, Stored]]:
     for key in node.attrs:
         value = np.asarray(node.attrs[key])
         stored = Stored.of(value)._replace(attribute=True)
-        if (stored.text or value.dtype.kind in "biuf") and not (
-            isinstance(node, h5py.Group) and key in node
-        ):
+        hidden = isinstance(node, h5py.Group) and key in node
+        if (stored.text or value.dtype.kind in "biuf") and not hidden:
             yield key, stored
 
 
 def _stored(dataset: h5py.Dataset) -> Stored:
-    text = h5py.check_string_dtype(dataset.dtype) is not None
+    is_text = h5py.check_string_dtype(dataset.dtype) is not None
     shape = (0,) if dataset.shape is None else dataset.shape
-    return Stored(shape, partial(_read, dataset), dataset.dtype.names or (), text)
+    return Stored(shape, partial(_read, dataset), dataset.dtype.names or (), is_text)
 
 
 def _read(dataset: h5py.Dataset) -> NDArray[Any]:
@@ -139,4 +139,7 @@ def _read(dataset: h5py.Dataset) -> NDArray[Any]:
     check_size(where, max(dataset.size, dataset.nbytes // 8))
     if h5py.check_ref_dtype(dataset.dtype) or dataset.dtype.subdtype:
         raise DataError(f"{where} must hold numbers or text.")
-    return np.asarray(dataset[()])
+    values = np.asarray(dataset[()])
+    if isinstance(elements := dataset.attrs.get("elements"), h5py.Reference):  # NWB's EnumData
+        return _read(dataset.file[elements])[values]
+    return values

@@ -1,110 +1,126 @@
 """What a user says about a table."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from fastvb.errors import DataError, suggest
 
 EMPTY_ROWS = ("skip", "missed")
+BLANKS = frozenset(("", "NA", "NaN", "nan", "NAN", "N/A", "n/a", "#N/A", "<NA>", "NaT"))
+CONDITION = re.compile(r"\s*(.*?)\s*(?:(!?=)=?\s*(.*?)\s*)?", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class TableOptions:
-    """Where the trials are and how they are coded. Lists may be comma-separated text.
+    """The table options of `fastvb fit --help`. Lists may be comma-separated text."""
 
-    session: the columns that together name a session; a column called "session" if left out.
-    stimulus: the column that splits a session into sequences.
-    choice: the column of responses, "choice" if left out. In a wide table, the text that the
-        trials' headings start with.
-    correct: the column that holds the correct choice, or that choice itself.
-    trial: the column that orders the rows; one called "trial" if left out, and none if "".
-    day: the column that orders the rows before `trial` does; a model's `days.column` sets it.
-    missing: codes for a missed trial, besides blanks and NaN. "COL=VALUE" is for one column.
-    choices: every valid choice, including rare ones and those never made.
-    chance: if given without `correct`, the choices are read as correct or error.
-    wide: the table has a row a session and a column a trial.
-    labels: columns with one value a sequence, to keep.
-    columns: columns with a value a trial, to keep.
-    match_case: labels that differ in case are different.
-    empty_rows: "skip" or "missed", where nothing else tells a spacer from a missed trial.
-    sheet: a workbook's sheet, by name or counted from 1.
-    encoding: a text file's.
-    variable: the MATLAB variable or HDF5 path that holds the trials.
-    names: a matrix's column names, or the variable that holds them.
-    transpose: a matrix is stored the other way round.
-    """
-
+    where: Any = ()
+    from_name: str | None = None
     session: Sequence[str] | None = None
     stimulus: str | None = None
     choice: str | None = None
     correct: Any = None
+    map: Any = ()
     trial: str | None = None
     day: str | None = None
     missing: Sequence[Any] = ()
+    fill_gaps: bool = False
     choices: Sequence[Any] = ()
     chance: float | None = None
     wide: bool = False
     labels: Sequence[str] = ()
     columns: Sequence[str] = ()
+    as_text: Sequence[str] = ()
     match_case: bool = False
     empty_rows: str | None = None
     sheet: str | None = None
-    encoding: str = "utf-8-sig"
+    encoding: str | None = None
     variable: str | None = None
     names: Sequence[str] = ()
     transpose: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("missing", "choices", "labels", "columns", "names"):
-            object.__setattr__(self, name, _listed(getattr(self, name)))
+        lists = ("map", "missing", "choices", "labels", "columns", "as_text", "names")
+        tidy: dict[str, Any] = {name: _listed(getattr(self, name)) for name in lists}
+        tidy["where"] = (self.where,) if isinstance(self.where, str) else _listed(self.where, True)
         if self.session is not None:
-            object.__setattr__(self, "session", _listed(self.session))
+            tidy["session"] = _listed(self.session)
         for name in ("stimulus", "choice", "correct", "trial", "day", "sheet"):
             if (value := getattr(self, name)) is not None:
-                object.__setattr__(self, name, str(value).strip())
+                tidy[name] = _joined(value)
+        for name, value in tidy.items():
+            object.__setattr__(self, name, value)
         if self.empty_rows not in (None, *EMPTY_ROWS):
             remedy = suggest(str(self.empty_rows), EMPTY_ROWS)
             raise DataError(f"Unknown empty_rows {self.empty_rows!r}. {remedy}")
+        if odd := [pair for pair in self.map if "=" not in pair]:
+            raise DataError(f"--map takes pairs such as f=left,j=right, not {odd[0]!r}.")
 
     @property
     def choice_column(self) -> str:
         return self.choice or "choice"
 
-    def missing_in(self, column: str | None) -> tuple[str, ...]:
-        """The codes that are given for this column alone; with None, those that name no column."""
-        parts = (code.rpartition("=") for code in self.missing)
-        return tuple(value.strip() for name, _, value in parts if name.strip() == (column or ""))
-
     @property
-    def missed_choices(self) -> tuple[str, ...]:
-        return self.missing_in(None) + self.missing_in(self.choice_column)
+    def scored(self) -> bool:
+        """Whether the choice column holds correct and error."""
+        return self.chance is not None and self.correct is None
 
-    def check_missing(self) -> None:
-        known = (self.choice_column, *(name for name in self.columns if name != self.day))
-        for code in self.missing:
-            if (name := code.rpartition("=")[0].strip()) and name not in known:
-                raise DataError(
-                    f"--missing {code} is not about the choice or a column that is kept by trial. "
-                    + suggest(name, known)
-                )
+    @cached_property
+    def conditions(self) -> list[tuple[str, ...]]:
+        """Each --where as a column, an operator and a value. A column alone has "" for both."""
+        found = (CONDITION.fullmatch(each) for each in self.where if each.strip())
+        return [each.groups("") for each in found if each]
+
+    @cached_property
+    def missing_by_column(self) -> dict[str, list[str]]:
+        """The codes of --missing. Those that name no column are under ""."""
+        codes: dict[str, list[str]] = {"": []}
+        for name, _, value in (code.rpartition("=") for code in self.missing):
+            codes.setdefault(name.strip(), []).append(value.strip())
+        return codes
+
+    def blanks_in(self, column: str) -> frozenset[str]:
+        """The spellings of an empty cell, less those that the user says are names."""
+        if column in self.as_text:
+            return frozenset([""])
+        if column in (self.choice_column, self.correct):
+            mapped = (side.strip() for pair in self.map for side in pair.split("="))
+            return BLANKS - {*self.choices, *_listed(self.correct), *mapped} | {""}
+        return BLANKS
 
     @property
     def keys(self) -> tuple[str, ...]:
         """The columns that together name a sequence."""
         return tuple(name for name in (*(self.session or ()), self.stimulus) if name)
 
-    @property
-    def named(self) -> tuple[str, ...]:
-        """Every column asked for besides the choice. `correct` may turn out to be a label."""
+    @cached_property
+    def used(self) -> tuple[str, ...]:
+        """The columns, besides the choice, that have a part. `correct` may prove to be a label."""
         names = (*self.keys, self.correct, self.trial, self.day, *self.labels, *self.columns)
         return tuple(dict.fromkeys(name for name in names if name))
 
+    @cached_property
+    def named(self) -> tuple[str, ...]:
+        """Every column that an option mentions, besides the choice."""
+        tested = (column for column, _, _ in self.conditions)
+        names = dict.fromkeys((*self.used, *tested, *self.missing_by_column, *self.as_text))
+        return tuple(name for name in names if name not in ("", self.choice_column))
 
-def _listed(value: Any) -> tuple[str, ...]:
-    if value is None:
-        return ()
-    if isinstance(value, str):
+
+def _joined(value: Any) -> str:
+    several = isinstance(value, list | tuple | set)
+    return ",".join(map(str, value)) if several else str(value).strip()
+
+
+def _listed(value: Any, whole: bool = False) -> tuple[str, ...]:
+    """A list, a mapping or comma-separated text, as texts. `whole` keeps the empty ones."""
+    if isinstance(value, Mapping):
+        value = [f"{key}={_joined(each)}" for key, each in value.items()]
+    elif isinstance(value, str):
         value = value.split(",")
-    items = value if isinstance(value, Iterable) else [value]
-    return tuple(text for item in items if (text := str(item).strip()))
+    elif not isinstance(value, Iterable):
+        value = [] if value is None else [value]
+    return tuple(text for item in value if (text := str(item).strip()) or whole)

@@ -1,12 +1,13 @@
 """Grouping and sorting rows by small integers, in time proportional to their number."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import sparse
 
-from fastvb.io.tables.cells import Coded, Integers, code_type
+Integers = NDArray[np.integer[Any]]
 
 
 class Groups(NamedTuple):
@@ -15,16 +16,19 @@ class Groups(NamedTuple):
     order: Integers
     offsets: Integers
 
+    def rows(self, group: int) -> Integers:
+        return self.order[self.offsets[group] : self.offsets[group + 1]]
 
-def paired(groups: Integers, coded: Coded) -> Integers:
-    """Number each distinct pair of a group and a value, in order of first appearance."""
-    count, size = len(groups), (int(groups.max()) + 1) * len(coded.values)
-    pairs = np.multiply(groups, len(coded.values), dtype=np.intp)
-    pairs += coded.codes
-    if size > count:
+
+def paired(groups: Integers, codes: Integers) -> Integers:
+    """Number each distinct pair of a group and a code, in order of first appearance."""
+    count, width = len(groups), int(codes.max()) + 1
+    pairs = np.multiply(groups, width, dtype=np.intp)
+    pairs += codes
+    if (size := (int(groups.max()) + 1) * width) > count:
         return pd.factorize(pairs)[0]
     # Few enough pairs for a table with a slot each, which is faster than hashing them.
-    first = np.full(size, count, code_type(count))
+    first = np.full(size, count, np.min_scalar_type(-count - 1))
     np.minimum.at(first, pairs, np.arange(count, dtype=first.dtype))
     number = np.empty_like(first)
     number[np.argsort(first, kind="stable")] = np.arange(size)
@@ -63,9 +67,19 @@ def sorted_rows(groups: Integers, trial: Integers | None) -> Integers | None:
     return packed
 
 
-def repeats(order: Integers | None, trial: Integers, offsets: Integers) -> Integers:
-    """The rows whose trial number is also that of the next row in their group."""
-    trial = trial if order is None else trial.take(order)
-    same = trial[1:] == trial[:-1]
-    same[offsets[1:-1] - 1] = False
-    return np.flatnonzero(same) if order is None else order[:-1][same]
+def spread(lengths: Integers) -> tuple[Integers, Integers]:
+    """For groups of these lengths, end to end: each item's group, and its position there."""
+    groups = np.repeat(np.arange(len(lengths)), lengths)
+    return groups, np.arange(len(groups)) - (np.cumsum(lengths) - lengths)[groups]
+
+
+def varying(codes: Integers, starts: Integers) -> tuple[Integers, Integers]:
+    """Each group's code, blanks (-1) aside, and the groups that hold more than one."""
+    changed = codes[1:] != codes[:-1]
+    changed[starts[1:] - 1] = False
+    if not changed.any():
+        return codes[starts], starts[:0]
+    highest = np.maximum.reduceat(codes, starts)
+    unsigned = codes.view(f"u{codes.itemsize}")  # puts -1 above every code
+    lowest = np.minimum.reduceat(unsigned, starts).view(codes.dtype)
+    return highest, np.flatnonzero(lowest != highest)

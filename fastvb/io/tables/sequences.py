@@ -2,183 +2,155 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from fastvb.data import MAX_TRIALS
-from fastvb.io.tables.cells import Coded, Integers, code_type, encode, numbers
+from fastvb.io.tables.cells import Coded, numbers, text
+from fastvb.io.tables.names import key_names
 from fastvb.io.tables.options import TableOptions
-from fastvb.io.tables.ordering import Groups, grouped, paired, repeats, sorted_rows
-from fastvb.io.tables.table import Trials
+from fastvb.io.tables.ordering import Groups, Integers, grouped, paired, sorted_rows
+from fastvb.io.tables.table import Table
 
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 FILE_ORDER = "--trial '' takes the rows in the file's order"
+MOSTLY = 0.75  # of a count's steps are 1; two stimuli that share a count manage half
 
 
 @dataclass(frozen=True, eq=False)
 class Sequences:
-    """Sequence i is the rows order[offsets[i]:offsets[i + 1]].
+    """A table's rows, by sequence and by session.
 
     labels: the columns that name each sequence.
-    trial_labels: each trial's numbers, already in `order`.
+    trial_labels: each trial's numbers, in the order of `rows`.
+    steps: how far the trial count moves on after each row of `counted`.
+    counted: `rows` or `sessions`, whichever the trials are numbered within.
     """
 
-    order: Integers
-    offsets: Integers
+    rows: Groups
+    sessions: Groups
     labels: dict[str, NDArray[Any]]
     trial_labels: dict[str, NDArray[Any]]
-
-    @cached_property
-    def first(self) -> Integers:
-        """Each sequence's first row."""
-        return self.order[self.offsets[:-1]]
-
-    def rows(self, sequence: int) -> Integers:
-        return self.order[self.offsets[sequence] : self.offsets[sequence + 1]]
+    steps: Integers
+    counted: Groups
 
     def name(self, sequence: int) -> str:
         """Such as "subject 1, block 2"."""
         parts = [f"{k} {v[sequence]}" for k, v in self.labels.items() if k != "session_index"]
         return ", ".join(parts) or "the only sequence"
 
-    def shared(self, codes: Integers) -> tuple[Integers, Integers]:
-        """Each sequence's code, blanks (-1) aside, and the sequences that hold more than one."""
-        codes, starts = codes.take(self.order), self.offsets[:-1]
-        changes = codes[1:] != codes[:-1]
-        changes[starts[1:] - 1] = False
-        if not changes.any():
-            return codes[starts], starts[:0]
-        highest = np.maximum.reduceat(codes, starts)
-        unsigned = codes.view(f"u{codes.itemsize}")  # puts -1 above every code
-        lowest = np.minimum.reduceat(unsigned, starts).view(codes.dtype)
-        return highest, np.flatnonzero(lowest != highest)
 
-
-def split(trials: Trials, session_keys: tuple[str, ...], options: TableOptions) -> Sequences:
+def split(table: Table, session_keys: tuple[str, ...], options: TableOptions) -> Sequences:
     """A sequence for each stimulus of each session, in order of first appearance."""
-    count = len(trials.frame)
-    # A session's rows usually come together, so only the first of each run is looked up.
-    heads = _run_starts(trials.frame, session_keys)
-    keys = {name: _key(trials, name, heads, options) for name in session_keys}
-    run_session: Integers = np.zeros(len(heads), np.int8)
-    for coded in keys.values():
-        run_session = paired(run_session, coded)
-    run_lengths = np.diff(heads, append=count)
-    session: Integers = np.repeat(run_session.astype(code_type(len(heads))), run_lengths)
-    starts = np.append(0, np.cumsum(np.bincount(run_session, run_lengths))).astype(np.int64)
-    sequence = session
+    session, offsets, session_names = _sessions(table, session_keys, options)
+    trial = _trial_numbers(table, options.trial) if options.trial else None
+    day = None
+    in_order = sorted_rows(session, trial)
+    steps = _steps(in_order, offsets, trial, day)
+    if options.day and options.trial != "" and (trial is None or not steps.all()):
+        day = _day_ranks(session, key_names(table, options.day, options))
+        within = np.arange(len(day)) if trial is None else np.unique(trial, return_inverse=True)[1]
+        in_order = sorted_rows(session, day * (int(within.max()) + 1) + within)
+        steps = _steps(in_order, offsets, trial, day)
+    rank: Integers = np.arange(len(table))  # each trial's position in `sessions`
+    rows = counted = sessions = Groups(rank if in_order is None else in_order, offsets)
     if options.stimulus:
-        stimulus = _key(trials, options.stimulus, slice(None), options)
-        sequence = paired(session, stimulus)
+        stimulus = key_names(table, options.stimulus, options)
+        sequence = paired(session, stimulus.codes)
+        rank, bounds = grouped(sequence if in_order is None else sequence.take(in_order))
+        rows = Groups(rank if in_order is None else in_order.take(rank), bounds)
+        if trial is not None and not steps.all() and _counts_showings(rows, trial, day):
+            counted = rows
+            steps = _steps(*rows, trial, day)
+            # Such a count says nothing of how the stimuli were interleaved: the file's order does.
+            rank = np.argsort(grouped(session).order).take(rows.order)
 
-    trial = _trial_numbers(trials, options.trial) if options.trial else None
-    (order, offsets), session_trial, repeated = _ordered(session, starts, sequence, trial)
-    place = trial
-    if options.day and options.trial != "" and (trial is None or len(repeated)):
-        place = _across_days(session, _key(trials, options.day, slice(None), options), trial)
-        (order, offsets), session_trial, repeated = _ordered(session, starts, sequence, place)
-    first = order[offsets[:-1]]
-    session_index = session[first].astype(np.int64)
-    run = np.empty(len(starts) - 1, np.intp)  # one run of each session
-    run[run_session] = np.arange(len(heads))
-    labels = {name: coded.at(run).take(session_index) for name, coded in keys.items()}
+    first = rows.order[rows.offsets[:-1]]
+    index = session[first].astype(np.int64)
+    labels = {name: values[index] for name, values in session_names.items()}
     if options.stimulus:
-        labels |= {options.stimulus: stimulus.at(first), "session_index": session_index}
-    numbered = {"session_trial": session_trial} | (
-        {} if trial is None else {"trial": trial.take(order)}
-    )
-    sequences = Sequences(order, offsets, labels, numbered)
+        labels |= {options.stimulus: stimulus.at(first), "session_index": index}
+    numbered = {"session_trial": np.repeat(1 - offsets[index], np.diff(rows.offsets))}
+    numbered["session_trial"] += rank
+    if trial is not None:
+        numbered["trial"] = trial.take(rows.order)
+    return Sequences(rows, sessions, labels, numbered, steps, counted)
 
-    if trial is not None and place is not None and len(repeated):
-        row = repeated[0]
-        raise trials.refusal(
-            (session == session[row]) & (place == place[row]),
-            f"{options.trial} {trial[row]} is repeated in one session ({len(repeated):,} repeats "
-            "in all). If the count restarts with each subject, day or block, add that column to "
-            f"--session; if rows were saved twice, delete the copies; {FILE_ORDER}.",
+
+def check_sequences(table: Table, sequences: Sequences, options: TableOptions) -> None:
+    if len(repeats := np.flatnonzero(sequences.steps == 0)):
+        rows = sequences.counted.order[repeats[0] : repeats[0] + 2]
+        raise table.refusal(
+            rows,
+            f"{options.trial} {text(table.columns[options.trial or ''][rows[0]])} is repeated in "
+            f"one session ({len(repeats):,} repeats in all). If the count restarts with each "
+            "subject, day or block, add that column to --session; if a trial has several rows, "
+            f"choose one with --where; if rows were saved twice, delete the copies; {FILE_ORDER}.",
         )
-    if (lengths := np.diff(offsets)).max() > MAX_TRIALS:
+    if (lengths := np.diff(sequences.rows.offsets)).max() > MAX_TRIALS:
         longest = int(lengths.argmax())
-        raise trials.refusal(
-            sequences.rows(longest),
+        raise table.refusal(
+            sequences.rows.rows(longest),
             f"{sequences.name(longest)} has {lengths[longest]:,} trials, and the limit is "
             f"{MAX_TRIALS:,}. Split it with --session or --stimulus.",
         )
-    return sequences
 
 
-def _run_starts(frame: pd.DataFrame, names: tuple[str, ...]) -> Integers:
-    changed = np.zeros(len(frame), bool)
-    changed[0] = True
-    for name in names:
-        column = frame[name]
-        values: Any = column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
-        if column.dtype == object:  # may hold pd.NA, which cannot be compared
-            values = encode(column, match_case=True).codes
-        differs = values[1:] != values[:-1]
-        changed[1:] |= (
-            differs if isinstance(differs, np.ndarray) else differs.fillna(True).to_numpy(bool)
-        )
-    return np.flatnonzero(changed)
+def _sessions(
+    table: Table, keys: tuple[str, ...], options: TableOptions
+) -> tuple[Integers, Integers, dict[str, NDArray[Any]]]:
+    """Each row's session, the sessions' offsets once sorted, and each session's names."""
+    # A session's rows usually come together, so only the first of each run is looked up.
+    heads = np.flatnonzero(table.changes_in(keys))
+    coded = {name: key_names(table, name, options, heads) for name in keys}
+    of_run: Integers = np.zeros(len(heads), np.int8)
+    for key in coded.values():
+        of_run = paired(of_run, key.codes)
+    lengths = np.diff(heads, append=len(table))
+    offsets = np.append(0, np.cumsum(np.bincount(of_run, lengths))).astype(np.int64)
+    one_run = np.empty(len(offsets) - 1, np.intp)
+    one_run[of_run] = np.arange(len(heads))
+    session = np.repeat(of_run.astype(np.int32), lengths)
+    return session, offsets, {name: key.at(one_run) for name, key in coded.items()}
 
 
-def _key(trials: Trials, name: str, rows: Any, options: TableOptions) -> Coded:
-    exact = options.match_case or name not in options.keys
-    coded = encode(trials.frame[name].iloc[rows], exact)
-    if coded.codes.min() < 0:
-        raise trials.refusal(
-            encode(trials.frame[name]).codes < 0,
-            f"{name!r} is blank, so the trial belongs to no sequence. Fill it in on every row "
-            "(merged cells leave blanks), or delete rows that are not trials.",
-        )
-    return coded
+def _counts_showings(rows: Groups, trial: Integers, day: Integers | None) -> bool:
+    """Whether the trial numbers count each stimulus's showings, and not the session's trials."""
+    steps = _steps(*rows, trial, day)
+    start_alike = not np.ptp(trial[rows.order[rows.offsets[:-1]]])
+    return bool(steps.all() and (start_alike or np.mean(steps == 1) > MOSTLY))
 
 
-def _trial_numbers(trials: Trials, name: str) -> Integers:
-    values, _ = numbers(trials.frame[name])
+def _trial_numbers(table: Table, name: str) -> Integers:
+    values, _ = numbers(table.columns[name])
     if values.dtype.kind == "f":
         wrong = ~(np.abs(values) < 2.0**53) | (values != np.round(values))
         if wrong.any():
-            raise trials.refusal(
+            raise table.refusal(
                 wrong,
-                f"{name!r} holds {str(trials.frame[name].iloc[wrong.argmax()])!r} where a whole "
-                f"trial number should be. Correct it, or name another column; {FILE_ORDER}.",
+                f"{name!r} holds {text(table.columns[name][wrong.argmax()])!r} where a whole trial "
+                "number should be. Correct it, leave out such rows with --where, or name another "
+                f"column; {FILE_ORDER}.",
             )
     return values.astype(np.int64, copy=False)
 
 
-def _across_days(session: Integers, day: Coded, trial: Integers | None) -> Integers:
-    """A count that runs on over the days: numbers and ISO dates rising, others as they appear."""
-    if day.values.dtype.kind in "iuf" or all(ISO_DATE.match(each) for each in day.values):
-        rank = np.argsort(np.argsort(day.values)).take(day.codes)
-    else:
-        rank = paired(session, day).astype(np.int64)
-    within = np.arange(len(session)) if trial is None else np.unique(trial, return_inverse=True)[1]
-    return rank * (int(within.max()) + 1) + within
+def _day_ranks(session: Integers, day: Coded) -> Integers:
+    """Numbers and ISO dates rise, and other days come as they first appear."""
+    values, words = numbers(day.values)
+    if words.any() and not all(map(ISO_DATE.match, day.values)):
+        return paired(session, day.codes).astype(np.int64)
+    return np.argsort(np.argsort(day.values if words.any() else values)).take(day.codes)
 
 
-def _ordered(
-    session: Integers, starts: Integers, sequence: Integers, trial: Integers | None
-) -> tuple[Groups, Integers, Integers]:
-    """The rows by sequence and trial, their counts within the session, and repeated rows.
-
-    `starts` are the sessions' offsets, were the rows sorted by session.
-    """
-    by_session = sorted_rows(session, trial)
-    repeated = starts[:0] if trial is None else repeats(by_session, trial, starts)
-    rank, offsets = grouped(sequence if by_session is None else sequence.take(by_session))
-    order = rank if by_session is None else by_session.take(rank)
-    first = order[offsets[:-1]]
-    # A count of each stimulus's showings repeats within a session, and says nothing of how the
-    # stimuli were interleaved: the rows' own order does.
-    if trial is not None and len(repeated):
-        by_showing = not np.ptp(trial[first]) and not len(repeats(order, trial, offsets))
-        if by_showing:
-            rank, repeated = np.argsort(grouped(session).order).take(order), starts[:0]
-    session_trial = np.repeat(1 - starts[session[first]], np.diff(offsets))
-    session_trial += rank
-    return Groups(order, offsets), session_trial, repeated
+def _steps(order: Any, offsets: Integers, trial: Any, day: Any) -> Integers:
+    """How far the count moves from each row to the next, or 1 where a new count starts."""
+    if trial is None:
+        return np.ones(0, int)
+    steps = np.diff(trial if order is None else trial.take(order))
+    steps[offsets[1:-1] - 1] = 1
+    if day is not None:
+        steps[np.diff(day if order is None else day.take(order)) != 0] = 1
+    return steps

@@ -2,44 +2,76 @@
 
 import csv
 import gzip
+import io
+import json
 import re
 import statistics
 import warnings
 from collections.abc import Iterable
-from itertools import islice
+from functools import partial
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fastvb.errors import DataError
-from fastvb.io.tables.cells import BLANKS, IDENTIFIER
+from fastvb.io.tables.cells import NUMBER, WORD, Column, texts
 from fastvb.io.tables.header import HEAD, Rows, find_header, from_rows, named_row
-from fastvb.io.tables.options import TableOptions
-from fastvb.io.tables.table import Table, matches
+from fastvb.io.tables.options import BLANKS, TableOptions
+from fastvb.io.tables.table import Table, matches, plain
 
 SEPARATORS = "\t;,| "  # in order of preference: commas and spaces also occur inside cells
+LONGEST_PACKED = 31  # bytes; a longer cell would make every cell of its column as large
+COMMA_NUMBER = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
 
 
 def read_text(path: Path, name: str, options: TableOptions) -> Table:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    source = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path
+    with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
+        encoding = options.encoding or json.detect_encoding(file.read(4))  # by its byte-order mark
+        encoding = "utf-8-sig" if plain(encoding) in ("utf-8", "utf8") else encoding
+        try:
+            with io.TextIOWrapper(file, encoding, newline="") as decoded:
+                lines = _head(decoded, name, options)
+        except (UnicodeError, LookupError):
+            raise DataError(
+                f"{name} is not text in the encoding {encoding.removesuffix('-sig')}. Save it as "
+                "CSV UTF-8, or name its encoding, such as --encoding cp1252."
+            ) from None
+    sample = "".join(lines[:HEAD])
+    present = [each for each in SEPARATORS if each in sample or each == "\t"]
+    separator = max(present, key=lambda each: _fit(lines[:HEAD], each, options))
     try:
-        with opener(path, "rt", encoding=options.encoding, newline="") as file:
-            lines = list(file if options.wide else islice(file, HEAD))
-        separator = max(SEPARATORS, key=lambda each: _fit(lines[:HEAD], each, options))
+        rows = _cells(lines, separator)
         if options.wide:
-            return from_rows(name, _cells(lines, separator), "line", options)
-        return _long(path, name, lines, separator, options)
-    except (UnicodeError, LookupError):
-        raise DataError(
-            f"{name} is not text in the encoding {options.encoding.removesuffix('-sig')}. Save it "
-            "as CSV UTF-8, or name its encoding, such as --encoding cp1252 or --encoding utf-16."
-        ) from None
+            return from_rows(name, rows, "line", options)
+        spaced = f"{separator} " in sample  # skipping spaces slows pandas
+        layout = {"encoding": encoding, "skipinitialspace": spaced}
+        return _long(source, name, rows, separator, layout, options)
     except (pd.errors.ParserError, csv.Error) as error:
         raise DataError(
             f"{name}: {str(error).split('C error: ')[-1].strip().rstrip('.')}. Look there for a "
             "stray separator or quotation mark, or give --wide for a row a session."
         ) from None
+
+
+def _head(file: io.TextIOWrapper, name: str, options: TableOptions) -> list[str]:
+    """The lines that show the layout. pandas would cut a name short at a NUL, so none may be."""
+    file.seek(0)
+    if any("\0" in block for block in iter(partial(file.read, 1 << 16), "")):
+        file.seek(0)
+        number = next(i for i, line in enumerate(file, 1) if "\0" in line)
+        raise DataError(f"{name}, line {number}: there is a NUL character. Save it as plain text.")
+    file.seek(0)
+    lines = list(file if options.wide else islice(file, HEAD))
+    if any(line.startswith("*** Header Start ***") for line in lines[:1]):
+        raise DataError(
+            f"{name} is E-Prime's raw log, not a table. Open the .edat file in E-DataAid, and "
+            "export it as Excel text."
+        )
+    return lines
 
 
 def _cells(lines: Iterable[str], separator: str) -> list[list[str]]:
@@ -62,52 +94,81 @@ def _fit(lines: list[str], separator: str, options: TableOptions) -> tuple[int, 
     return found, bool(found) and widths[0] > 1, statistics.median_high(widths) > 1
 
 
-def _long(path: Path, name: str, lines: list[str], separator: str, options: TableOptions) -> Table:
-    rows = _cells(lines, separator)
-    spaced = any(f"{separator} " in line for line in lines)  # skipping spaces slows pandas
-    start, found = find_header(name, rows, options)
-    headings, body = found or [], rows[start:]
-    for line, row in enumerate(body, start + 1):
+def _long(
+    source: Path | bytes, name: str, rows: Rows, separator: str, layout: Any, options: TableOptions
+) -> Table:
+    start, headings = find_header(name, rows, options)
+    for line, row in enumerate(rows[start:], start + 1):
         if any(cell.strip() for cell in row[len(headings) :]):
             raise csv.Error(f"Expected {len(headings)} fields in line {line}, saw {len(row)}")
-    headings += [""] * (max(map(len, body), default=0) - len(headings))
-    columns = range(len(headings))
-    keys = [i for each in (*options.keys, "session", "trial") for i in matches(each, headings)]
-    labels = keys + [i for each in options.labels for i in matches(each, headings)]
-    identifiers = [i for i in labels if _has_identifiers([row[i] for row in body if i < len(row)])]
-    blanks: Any = {i: list(BLANKS) for i in columns}
-    if not keys:  # NA as a choice stays text for now, so that its row is not taken for empty
-        blanks |= {i: [""] for i in matches(options.choice_column, headings)}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # cells.encode reconciles them
-        frame = pd.read_csv(
-            path,
-            sep=r"\s+" if separator == " " else separator,
-            decimal=_decimal_mark(body, separator),
-            encoding=options.encoding,
-            skiprows=start,
-            header=None,
-            names=list(columns),
-            dtype=dict.fromkeys(identifiers, "str"),
-            keep_default_na=False,
-            na_values=blanks,
-            skipinitialspace=spaced,
-            skip_blank_lines=False,
-        )
-    frame.columns = pd.Index(headings)
-    frame.index = pd.RangeIndex(start + 1, start + 1 + len(frame))
-    return Table(name, frame, "line", typed=True)
+    samples = [list(cells) for cells in zip_longest(headings, *rows[start:], fillvalue="")]
+    headings = [cells.pop(0) for cells in samples]
+    decimal = _decimal_mark({cell.strip() for cells in samples for cell in cells}, separator)
+    measured = _measurements(headings, options)
+    types = {i: _type(cells, headings[i] in measured) for i, cells in enumerate(samples)}
+
+    def parsed() -> list[Column]:
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            frame = pd.read_csv(
+                io.BytesIO(source) if isinstance(source, bytes) else source,
+                sep=r"\s+" if separator == " " else separator,
+                decimal=decimal,
+                skiprows=start,
+                header=None,
+                names=list(types),
+                dtype={i: each for i, each in types.items() if each},
+                keep_default_na=False,
+                na_values={i: list(BLANKS) for i, each in types.items() if not each},
+                skip_blank_lines=False,
+                compression=None,
+                **layout,
+            )
+        return [np.asarray(column, types[i]) for i, column in frame.items()]
+
+    columns = parsed()
+    if outgrown := [i for i, column in enumerate(columns) if _outgrew(column, types[i])]:
+        types |= dict.fromkeys(outgrown, "O")
+        columns = parsed()
+    if decimal == ",":
+        columns = [_with_points(each) if each.dtype.kind in "SO" else each for each in columns]
+    return Table.of(name, zip(headings, columns, strict=True), "line", start + 1)
 
 
-def _has_identifiers(cells: list[str]) -> bool:
-    return any(re.fullmatch(IDENTIFIER, cell.strip()) for cell in cells)
+def _measurements(headings: list[str], options: TableOptions) -> set[str]:
+    """The columns that are wanted only as numbers. Any other may hold names."""
+    wanted = (options.trial or "trial", *options.columns)
+    tested = (column for column, _, _ in options.conditions)
+    spelt = (*options.keys, *options.labels, *options.as_text, *options.missing_by_column, *tested)
+    spelt += (options.choice_column, options.correct or "", options.day or "")
+    return {h for name in wanted if not matches(name, spelt) for h in matches(name, headings)}
 
 
-def _decimal_mark(rows: Rows, separator: str) -> str:
+def _type(cells: list[str], measured: bool) -> str | None:
+    """Text is read as fixed-width bytes, which is as fast as numbers and keeps 007 and 1.10."""
+    if measured and all(NUMBER.match(cell) or cell in BLANKS for cell in cells):
+        return None
+    longest = max(map(len, map(str.encode, set(cells))), default=0)
+    return "O" if longest > LONGEST_PACKED else f"S{(longest // WORD.itemsize + 1) * WORD.itemsize}"
+
+
+def _outgrew(column: Column, asked: str | None) -> bool:
+    """Whether later lines hold what the first did not: words among numbers, or longer cells."""
+    if column.dtype.kind == "S":
+        cells = np.ascontiguousarray(column).view(np.uint8).reshape(-1, column.itemsize)
+        return bool(cells[:, -1].any())
+    return asked is None and column.dtype.kind not in "iuf"
+
+
+def _decimal_mark(cells: set[str], separator: str) -> str:
     """A comma if some number shows it. Without semicolons, 1,234 shows nothing."""
-    cells = {cell.strip() for row in rows for cell in row}
-    commas = [cell for cell in cells if re.fullmatch(r"[-+]?\d+,\d+([eE][-+]?\d+)?", cell)]
+    commas = [cell for cell in cells if "," in cell and COMMA_NUMBER.fullmatch(cell)]
     if separator != ";":
         commas = [cell for cell in commas if not re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell)]
-    points = [cell for cell in cells if re.fullmatch(r"[-+]?\d+\.\d+", cell)]
+    points = commas and [cell for cell in cells if re.fullmatch(r"[-+]?\d+\.\d+", cell)]
     return "," if len(commas) > len(points) else "."
+
+
+def _with_points(column: Column) -> Column:
+    codes, values = texts(column)
+    fixed = [each.replace(",", ".") if COMMA_NUMBER.fullmatch(each) else each for each in values]
+    return column if fixed == list(values) else np.array(fixed, object)[codes]

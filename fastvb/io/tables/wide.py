@@ -2,114 +2,112 @@
 
 import re
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
 from fastvb.errors import DataError
-from fastvb.io.tables.cells import Integers, encode
-from fastvb.io.tables.options import TableOptions
+from fastvb.io.tables.cells import Column, Mask, holds, text, texts
+from fastvb.io.tables.options import BLANKS, TableOptions
+from fastvb.io.tables.ordering import Integers, spread
 from fastvb.io.tables.table import Table, plain, some
 
 ROW = "input_row"
 NUMBERED = re.compile(r"(\D*)(\d+)(?:\.0)?(\D*)")
 TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
+FEWEST_TRIALS = 6  # with fewer columns, a first one that differs on every row may be chance
 
 
 def lengthened(table: Table, options: TableOptions) -> Table:
     """The same trials with a row each. Blanks after a row's last trial are padding."""
-    trial_columns, label_columns = _columns(table, options)
-    cells = table.frame.iloc[:, trial_columns].to_numpy()
-    codes, values = encode(pd.Series(cells.ravel(), name="a trial"), options.match_case)
-    codes = codes.reshape(cells.shape)
+    trials, labels = _headings(table, options)
+    columns = [np.asarray(table.columns[heading]) for heading in trials]
+    alike = len({column.dtype for column in columns}) == 1
+    cells = np.stack(columns, axis=1, dtype=None if alike else object)
+    lengths = unpadded(cells, options)
     if not options.choices:
-        _refuse_names_as_trials(table, codes, values)
-    lengths = unpadded(codes >= 0)
+        _refuse_names_as_trials(table, cells)
     if table.typed:
-        _refuse_totals(table, label_columns)
+        _refuse_totals(table, labels)
         lengths[_notes(table, cells, options)] = 0
+    long = by_trial(replace(table, columns={name: table.columns[name] for name in labels}), lengths)
+    long.columns[options.choice_column] = cells[spread(lengths)]
+    return long
+
+
+def by_trial(sessions: Table, lengths: Integers) -> Table:
+    """A table with a row a session, each row repeated for its trials."""
     rows, within = spread(lengths)
-    frame = table.frame.iloc[rows, label_columns].copy()
-    frame[options.choice_column] = pd.Categorical.from_codes(codes[rows, within], pd.Index(values))
-    frame[ROW] = rows
-    return replace(table, frame=frame, keys=(ROW,), rows=rows, within=within + 1)
+    table, session_place = sessions.take(rows), sessions.place
+
+    def place(row: int) -> tuple[str, str, str]:
+        name, unit, number = session_place(rows[row])
+        return name, unit, f"{number} (trial {within[row] + 1})"
+
+    return replace(table, columns=table.columns | {ROW: table.rows}, place=place, keys=(ROW,))
 
 
-def unpadded(filled: NDArray[np.bool_]) -> Integers:
+def unpadded(cells: Column, options: TableOptions) -> Integers:
     """Each row's length up to its last filled cell. An empty row keeps its place, as one miss."""
+    filled = ~holds(cells.ravel(), options.blanks_in(options.choice_column)).reshape(cells.shape)
     return np.where(filled.any(axis=1), filled.shape[1] - filled[:, ::-1].argmax(axis=1), 1)
 
 
-def spread(lengths: Integers) -> tuple[Integers, Integers]:
-    """Each trial's row, and its position along that row."""
-    rows = np.repeat(np.arange(len(lengths)), lengths)
-    return rows, np.arange(len(rows)) - (np.cumsum(lengths) - lengths)[rows]
-
-
-def _columns(table: Table, options: TableOptions) -> tuple[list[int], list[int]]:
+def _headings(table: Table, options: TableOptions) -> tuple[list[str], list[str]]:
     """The trials' columns in order of their numbers, and those that describe the session."""
-    headings = list(table.frame.columns)
     # With the headings 1, 2, 3, --correct 1 means the choice.
     named = [name for name in options.named if name != options.correct or not name.isdecimal()]
-    free = [i for i, heading in enumerate(headings) if heading not in named]
-    candidates = [i for i in free if plain(headings[i]).startswith(plain(options.choice or ""))]
-    numbered = {i: found for i in candidates if (found := NUMBERED.fullmatch(plain(headings[i])))}
-    if len({found.group(1, 3) for found in numbered.values()}) > 1:
-        kinds = {found.group(1, 3): headings[i] for i, found in reversed(numbered.items())}
+    start = plain(options.choice or "")
+    candidates = [h for h in table.columns if h not in named and plain(h).startswith(start)]
+    numbered = {h: found for h in candidates if (found := NUMBERED.fullmatch(plain(h)))}
+    if len(kinds := {found.group(1, 3): h for h, found in reversed(numbered.items())}) > 1:
         raise DataError(
             f"{table.name}: the headings {some(sorted(kinds.values()))} are numbered separately. "
             "Give --choice the text that the trials' headings start with."
         )
-    trial_columns = sorted(numbered, key=lambda i: int(numbered[i][2])) or candidates
     if len({int(found[2]) for found in numbered.values()}) < len(numbered):
         raise DataError(f"{table.name}: two columns have the same trial number. Renumber them.")
-    if not trial_columns:
+    if not (trials := sorted(numbered, key=lambda h: int(numbered[h][2])) or candidates):
         raise DataError(
-            f"{table.name} has no columns of trials among {some(headings)}. With --wide, --choice "
-            "is the text that their headings start with."
+            f"{table.name} has no columns of trials among {some(list(table.columns))}. With "
+            "--wide, --choice is the text that their headings start with."
         )
-    others = sorted(set(range(len(headings))) - set(trial_columns))
-    return trial_columns, [i for i in others if _describes(headings[i], headings, named)]
+    taken = set(trials)
+    others = [heading for heading in table.columns if heading not in taken]
+    return trials, [h for h in others if h in named or not NUMBERED.fullmatch(h)]
 
 
-def _describes(heading: str, headings: list[str], named: list[str]) -> bool:
-    unnumbered = not NUMBERED.fullmatch(heading) and headings.count(heading) == 1
-    return unnumbered or heading in named
-
-
-def _notes(table: Table, cells: NDArray[np.object_], options: TableOptions) -> Integers:
+def _notes(table: Table, cells: Column, options: TableOptions) -> Mask:
     """The rows to leave out: with nothing under the trials' headings, one may be a footnote."""
-    rows = np.flatnonzero((cells == "").all(axis=1) & (options.empty_rows != "missed"))
-    if len(rows) == len(cells):
-        raise DataError(f"{table.name} holds no trials.")
-    if len(rows) and options.empty_rows is None:
-        raise DataError(
-            f"{table.place(rows)}: a row with no trials could be a note or a session with no "
-            "response. Leave it out with --empty-rows skip, or keep it with --empty-rows missed."
+    rows = (cells == "").all(axis=1) & (options.empty_rows != "missed")
+    if rows.any() and options.empty_rows is None:
+        raise table.refusal(
+            rows,
+            "a row with no trials could be a note or a session with no response. Leave it out "
+            "with --empty-rows skip, or keep it with --empty-rows missed.",
         )
     return rows
 
 
-def _refuse_totals(table: Table, label_columns: list[int]) -> None:
+def _refuse_totals(table: Table, labels: list[str]) -> None:
     """A spreadsheet's last row of sums would be read as a session, with choices of its own."""
-    for _, column in table.frame.iloc[:, label_columns].items():
-        last = column.iloc[-1]
-        if plain(last).rstrip(":") in TOTALS and not (column.iloc[:-1] == last).any():
-            raise DataError(
-                f"{table.place(np.array([len(column) - 1]))}: {last!r} looks like a summary of "
-                "the rows above. Delete that row or, if it is a session, rename it."
+    for heading in labels:
+        *above, last = map(text, table.columns[heading])
+        if plain(last).rstrip(":") in TOTALS and last not in above:
+            raise table.refusal(
+                np.array([len(above)]),
+                f"{last!r} looks like a summary of the rows above. Leave it out with --where "
+                f"'{heading}!={last}' or, if it is a session, rename it.",
             )
 
 
-def _refuse_names_as_trials(table: Table, codes: Integers, values: NDArray[Any]) -> None:
+def _refuse_names_as_trials(table: Table, cells: Column) -> None:
     """A first column that differs on every row, with values found nowhere else, holds names."""
-    first = codes[:, 0]
-    distinct = len(first) > 1 and len(np.unique(first)) == len(first) and first.min() >= 0
-    if distinct and codes.shape[1] > 5 and len(odd := first[~np.isin(first, codes[:, 1:])]):
+    first = set(map(text, cells[:, 0])) - BLANKS
+    if cells.shape[1] < FEWEST_TRIALS or not 1 < len(cells) == len(first):
+        return
+    if odd := sorted(first - set(texts(cells[:, 1:].ravel()).values)):
         raise DataError(
             f"{table.name}: the first column looks like the sessions' names, since no other holds "
-            f"{some(values[odd].tolist())}. Give the table a header row and name that column with "
+            f"{some(odd)}. Give the table a header row and name that column with "
             "--session, or list the choices with --choices."
         )

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 import fastvb
-from fastvb.io.tables import TableOptions, read_tables
+from fastvb.io.tables import TableOptions
+from fastvb.io.tables.assembly import read
 from fastvb.studies.study_file import read_study
 from tests.support.batch import QUICK, write_h5
 
@@ -77,7 +78,7 @@ def signal_read(values, kind, missing):
     """The choices, the signal and a covariate, as a table with these codes gives them."""
     table = pd.DataFrame({"choice": [0, 1, 9, 1], "y": values, "tone": [-1, 1, 9, -1]})
     options = TableOptions(missing=missing, columns="y,tone")
-    data = read_tables(table, options, [fastvb.Signal("y", kind)])
+    data = read(table, options, fastvb.Model(signals=[fastvb.Signal("y", kind)])).dataset
     assert data.choices.tolist() == [0, 1, -1, 1]
     assert data.trial_labels["tone"].tolist() == [-1, 1, 9, -1]
     return np.nan_to_num(data.trial_labels["y"], nan=-5).tolist()

@@ -1,18 +1,15 @@
 """The commands in docs/inputs.md, on the files that they are for."""
 
-import argparse
 import re
-import shlex
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from fastvb.cli.table_options import add_table_options
-from tests.table_support import read, refusal
+from tests.support.tables import counts, parsed, read, refusal
 
-MANUAL = (Path(__file__).parents[1] / "docs/inputs.md").read_text("utf-8").replace("\\\n", " ")
+MANUAL = (Path(__file__).parents[3] / "docs/inputs.md").read_text("utf-8").replace("\\\n", " ")
 # Sequences, trials and misses, from the data's own descriptions or counted with pandas.
 COUNTS = {
     "association_3choice.csv": (5178, 53573, 484),
@@ -26,13 +23,7 @@ COUNTS = {
 
 
 def documented_options(name):
-    parser = argparse.ArgumentParser()
-    add_table_options(parser)
-    parser.add_argument("--chance", type=float)
-    words = shlex.split(re.search(rf"^fastvb fit {name} -o fits.h5(.*)", MANUAL, re.MULTILINE)[1])
-    return {
-        key: value for key, value in vars(parser.parse_args(words)).items() if value is not None
-    }
+    return parsed(re.search(rf"^fastvb fit {name} -o fits.h5(.*)", MANUAL, re.MULTILINE)[1])
 
 
 @pytest.mark.parametrize("name", COUNTS)
@@ -61,6 +52,7 @@ def test_the_stray_key_is_named(shared):
     assert re.search("lines 9, 10: .*stray key.*--missing=-1,4.*--choices=1,2,3,4", message)
 
 
-def test_an_answer_that_varies_points_to_scores(shared):
-    message = refusal(shared / "data/rat_20000_trials.csv", session="day", correct="answer")
-    assert "--choice with --chance" in message
+def test_an_answer_that_varies_gives_the_lab_s_own_scores(shared):
+    path = shared / "data/rat_20000_trials.csv"
+    data = read(path, session="day", correct="answer")
+    assert counts(data) == (80, 20000, pd.read_csv(path).correct.sum(), 0)

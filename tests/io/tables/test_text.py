@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.io import savemat
 
-from tests.table_support import OPTIONS, assert_same, read, refusal, sequences, trial_table
+from tests.support.tables import OPTIONS, assert_same, read, refusal, sequences, trial_table
 
 FRAME = trial_table()
 CSV = FRAME.to_csv(index=False, lineterminator="\n")
@@ -100,7 +100,7 @@ def test_a_wide_table_s_total_is_not_a_session(saved):
     assert "line 4: 'Total' looks like a summary" in refusal(path, wide=True)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+@pytest.mark.parametrize("encoding", ["cp1252", "mac-roman"])
 def test_other_encodings_are_named_not_guessed(saved, encoding):
     path = saved("choice\ncafé\nthé\n", encoding=encoding)
     assert "--encoding" in refusal(path)

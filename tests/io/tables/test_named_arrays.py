@@ -6,7 +6,17 @@ import pytest
 from scipy.io import savemat
 
 from fastvb.io.tables import table
-from tests.table_support import OPTIONS, assert_same, read, refusal, sequences, trial_table
+from tests.support.tables import (
+    OPTIONS,
+    assert_same,
+    cells,
+    read,
+    refusal,
+    save_hdf5,
+    save_matlab_73,
+    sequences,
+    trial_table,
+)
 
 FRAME = trial_table()
 LONG = OPTIONS | {"columns": "rt"}
@@ -18,46 +28,6 @@ COLUMNS = {name: column.to_numpy() for name, column in NUMBERS.items()}
 RAGGED = [["1", None, "2"], ["2", "1"]]
 VECTORS = [np.array([1, np.nan, 2]), np.array([2.0, 1.0])]
 PADDED = np.array([[1, np.nan, 2], [2, 1, np.nan]])
-
-
-def cells(values):
-    array = np.empty(len(values), object)
-    array[:] = list(values)
-    return array
-
-
-def save_hdf5(path, datasets):
-    with h5py.File(path, "w") as file:
-        for name, value in datasets.items():
-            file[name] = value
-    return path
-
-
-def save_matlab_73(path, variables):
-    """As MATLAB does: a text header, reversed axes, and cells as references."""
-
-    def put(group, name, value):
-        if isinstance(value, dict):
-            node, kind = group.create_group(name), "struct"
-            for key, each in value.items():
-                put(node, key, each)
-        elif isinstance(value, str):
-            text = np.array([[ord(letter)] for letter in value], np.uint16)
-            node, kind = group.create_dataset(name, data=text), "char"
-        elif value.dtype == object:
-            store = group.file.require_group("#refs#")
-            references = [[put(store, str(len(store)), each).ref] for each in value]
-            node, kind = group.create_dataset(name, data=references, dtype=h5py.ref_dtype), "cell"
-        else:
-            node, kind = group.create_dataset(name, data=np.atleast_2d(value).T), "double"
-        node.attrs["MATLAB_class"] = np.bytes_(kind)
-        return node
-
-    with h5py.File(path, "w", userblock_size=512) as file:
-        for name, value in variables.items():
-            put(file, name, value)
-    with open(path, "r+b") as file:
-        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
 
 
 @pytest.mark.parametrize("save", [savemat, save_matlab_73])
@@ -184,3 +154,74 @@ def test_a_linked_session_is_not_left_out_silently(tmp_path):
     path = save_hdf5(tmp_path / "a.h5", datasets)
     assert "is a link to other.h5" in refusal(path)
     assert sequences(read(path, variable="a")) == [["0", "1"]]
+
+
+def grid(rows):
+    return np.array(rows, object)
+
+
+@pytest.mark.parametrize("save", [savemat, save_matlab_73])
+@pytest.mark.parametrize(
+    ("variables", "options", "expected"),
+    [
+        ({"choice": grid([list("LLR"), list("RRL")])}, {}, ["LLR", "RRL"]),
+        ({"choice": grid([list("LLR"), list("RRL")])}, {"transpose": True}, ["LR", "LR", "RL"]),
+        ({"t": cells({"choice": c, "licks": np.arange(3.0)} for c in "LRR")}, {}, ["LRR"]),
+        (
+            {"rats": cells({"t": cells({"choice": c} for c in word)} for word in ("LR", "RRL"))},
+            {},
+            ["LR", "RRL"],
+        ),
+        (
+            {"log": grid([["a", 2.0, "L"], ["a", 1.0, "R"], ["b", 1.0, "L"], ["b", 2.0, "L"]])},
+            {"names": "session,trial,choice"},
+            ["RL", "LL"],
+        ),
+        (
+            {"log": grid([["session", "choice"], ["a", "L"], ["b", "R"]])},
+            {"names": "session,choice"},
+            ["L", "R"],
+        ),
+    ],
+)
+def test_matlab_cells(tmp_path, save, variables, options, expected):
+    save(tmp_path / "a.mat", variables)
+    assert list(map("".join, sequences(read(tmp_path / "a.mat", **options)))) == expected
+
+
+@pytest.mark.parametrize("save", [savemat, save_matlab_73])
+def test_a_cell_of_matrices_takes_what_stands_beside_it(tmp_path, save):
+    variables = {"keys": cells([PADDED, PADDED[::-1]]), "dose": np.array([0.0, 5.0])}
+    save(tmp_path / "a.mat", variables | {"rt": cells([PADDED / 10, PADDED[::-1] / 10])})
+    data = read(tmp_path / "a.mat", choice="keys", columns="rt")
+    assert sequences(data) == RAGGED + RAGGED[::-1]
+    assert data.labels["dose"].tolist() == [0, 0, 5, 5]
+    assert np.nan_to_num(data.trial_labels["rt"] * 10 - 1, nan=-1).tolist() == data.choices.tolist()
+
+
+@pytest.mark.parametrize("kind", ["categorical", "string", "table"])
+def test_a_matlab_object_is_refused_by_its_class(tmp_path, kind):
+    save_matlab_73(path := tmp_path / "a.mat", {"key": np.array([0.0, 1.0])})
+    with h5py.File(path, "a") as file:
+        file["object"] = np.array([[3707764736, 2, 1, 1, 1, 1]], np.uint32)
+        file["object"].attrs["MATLAB_class"] = np.bytes_(kind)
+    for options in ({"choice": "object"}, {"choice": "key", "session": "object"}, {"choice": "x"}):
+        assert f"class {kind} cannot be read" in refusal(path, **options)
+    assert list(read(path, choice="key").labels) == []
+
+
+def test_nwb_codes_are_read_as_their_labels(tmp_path):
+    columns = {
+        "choice": [0, 1, 1],
+        "labels": [b"left", b"right"],
+        "x": [4, 5, 6],
+        "x_index": [2] * 3,
+    }
+    path = save_hdf5(tmp_path / "a.nwb", {f"intervals/trials/{k}": v for k, v in columns.items()})
+    with h5py.File(path, "a") as file:
+        trials = file["intervals/trials"]
+        trials["choice"].attrs["elements"] = trials["labels"].ref
+        trials.attrs["colnames"] = ["choice", "x", "x_index"]
+    data = read(path, columns="x")
+    assert sequences(data) == [["left", "right", "right"]]
+    assert data.trial_labels["x"].tolist() == [4, 5, 6]

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from fastvb.data import MAX_TRIALS
 from fastvb.io.tables import describe
-from tests.table_support import OPTIONS, read, refusal, sequences, trial_table
+from tests.support.tables import OPTIONS, read, refusal, run, sequences, trial_table
 
 ROWS = st.lists(
     st.tuples(
@@ -134,14 +134,13 @@ def test_case_can_matter():
         (7, "choice", -1, "position 7: .*'-1'.*--missing=-1.*--choices=-1,left,right,up"),
         (7, "choice", "None", "position 7: .*--missing=None"),
         (7, "choice", "q", "position 7: .*stray key.*--missing=q.*--choices=left,q,right,up"),
-        (7, "answer", "up", "position 7: 'answer' is up.*subject rat b, block 1.*--chance"),
         (7, "trial", 3, "positions 2, 7: trial 3 is repeated.*--session"),
         (7, "trial", 2.5, "position 7: .*'2.5'"),
         (7, "trial", None, "position 7: .*trial number"),
         (7, "block", None, "position 7: 'block' is blank"),
         (7, "stimulus", "", "position 7: 'stimulus' is blank"),
         (7, "rt", "slow", "position 7: 'rt' holds 'slow'"),
-        (7, "choice", [1], "holds lists"),
+        (7, "choice", [1], r"position 7: 'choice' holds '\[1\]'"),
     ],
 )
 def test_mistakes_are_named(row, column, value, message):
@@ -192,8 +191,7 @@ def test_a_sequence_past_the_limit_is_refused():
 
 def test_inputs_without_a_table_are_refused():
     assert "holds no trials" in refusal(pd.DataFrame(), wide=True)
-    assert "not a Series" in refusal(trial_table().choice)
-    assert "no input" in refusal([])
+    assert "not a Series" in run([trial_table(), trial_table().choice])[1]
 
 
 def test_description():

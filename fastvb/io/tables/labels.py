@@ -1,0 +1,106 @@
+"""Columns with one value a sequence, and the check that each session has one subject."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from fastvb.errors import DataError
+from fastvb.io.tables.cells import Coded, Column, changes, factorized
+from fastvb.io.tables.names import is_subject, names
+from fastvb.io.tables.options import TableOptions
+from fastvb.io.tables.ordering import Groups, Integers, paired, spread, varying
+from fastvb.io.tables.sequences import Sequences
+from fastvb.io.tables.table import Table, offers, option, plain
+
+PROBE = 2000  # trials looked at before a whole column is
+SHORTEST_BLOCK = 5  # trials on average, for runs of one value to look like sessions
+PART_OF_SESSION = re.compile(r"block|phase|stage|day|date|time|trial|cond|run")
+
+
+def sequence_labels(table: Table, sequences: Sequences, options: TableOptions) -> dict[str, Any]:
+    """The columns asked for, and the others that have one value a sequence."""
+    labels = {}
+    per_trial = (options.choice_column, options.trial, *options.columns, *sequences.labels)
+    for name, column in table.columns.items():
+        if name in options.labels and name not in sequences.labels:
+            heads, starts = _run_starts(column, sequences.rows)
+            runs = names(table, name, options, heads)
+            codes, mixed = varying(runs.codes, starts)
+            if len(mixed):
+                raise table.refusal(
+                    sequences.rows.rows(mixed[0]),
+                    f"{name!r} changes within {sequences.name(mixed[0])}, so it cannot label it. "
+                    "Add it to --session, or keep it by trial with --columns.",
+                )
+            labels[name] = Coded(codes, runs.values).at()
+        elif name not in per_trial:
+            with suppress(DataError):  # nothing depends on it
+                labels |= _if_constant(table, name, sequences.rows, options)
+    return labels
+
+
+def _if_constant(table: Table, name: str, rows: Groups, options: TableOptions) -> dict[str, Any]:
+    """A column with gaps in a sequence is more likely a note than a label."""
+    for groups in (_first_rows(rows), rows)[len(table) <= PROBE :]:
+        heads, starts = _run_starts(table.columns[name], groups)
+        runs = names(table, name, options, heads)
+        if len(heads) > len(starts) and len(varying(runs.codes + 1, starts)[1]):
+            return {}
+    return {name: runs.at(starts)} if len(runs.values) else {}
+
+
+def check_subjects(table: Table, sequences: Sequences, options: TableOptions) -> None:
+    """Refuse a session that holds several subjects, by a column that is headed like theirs."""
+    sessions = sequences.sessions
+    taken = (*options.used, *options.missing_by_column, *table.keys, options.choice_column)
+    free = [name for name in table.columns if name not in taken]
+    for name in filter(is_subject, free):
+        heads, starts = _run_starts(table.columns[name], sessions)
+        mixed = varying(names(table, name, options, heads).codes, starts)[1]
+        # "id" may as well number the trials or the stimuli.
+        if len(mixed) and (plain(name) != "id" or 2 * len(heads) <= len(table)):
+            remedies = [
+                (option("session", name, *(options.session or ())), "a session for each subject"),
+                (option("columns", *options.columns, name), "if it describes the trial instead"),
+            ]
+            raise table.refusal(
+                sessions.rows(mixed[0]),
+                f"{name!r} changes within one session, so different subjects would run together "
+                f"as one learner. Give {offers(remedies)}",
+            )
+    if not any(is_subject(name) and plain(name) != "id" for name in table.columns):
+        unknown = (name for name in free if not PART_OF_SESSION.search(plain(name)))
+        in_blocks = (name for name in unknown if _comes_in_blocks(table.columns[name], sessions))
+        if blocked := next(in_blocks, None):
+            table.notes.append(
+                f"{blocked!r} changes in blocks within a session. If it names subjects or "
+                f"sessions, give {option('session', blocked, *(options.session or ()))}"
+            )
+
+
+def _first_rows(groups: Groups) -> Groups:
+    order = groups.order[:PROBE]
+    return Groups(order, np.append(groups.offsets[groups.offsets < len(order)], len(order)))
+
+
+def _run_starts(column: Column, groups: Groups) -> tuple[Integers, Integers]:
+    """The first row of each run of equal cells within a group, and each group's first run."""
+    changed = changes(column.take(groups.order))
+    changed[groups.offsets[:-1]] = True
+    heads = np.flatnonzero(changed)
+    if len(heads) == len(groups.offsets) - 1:
+        return groups.order[heads], np.arange(len(heads))
+    return groups.order[heads], np.searchsorted(heads, groups.offsets[:-1])
+
+
+def _comes_in_blocks(column: Column, sessions: Groups) -> bool:
+    """Whether a column changes within sessions, in long runs whose values never come back."""
+    for groups in (_first_rows(sessions), sessions):
+        heads, starts = _run_starts(column, groups)
+        if SHORTEST_BLOCK * len(heads) > len(groups.order):
+            return False
+    session = spread(np.diff(starts, append=len(heads)))[0]
+    distinct = paired(session, factorized(column[heads]).codes + 1).max() + 1
+    return distinct == len(heads) > len(starts)

@@ -1,0 +1,104 @@
+"""Names are text, in columns and in file names."""
+
+import pandas as pd
+import pytest
+
+from fastvb import Days, Model, Stimuli
+from tests.support.tables import read, refusal, run, table
+
+ALIKE = ["1.1", "1.10", "7", "07", "7.0", "1E2", "10E1", "100", "x2", "x²", "Maße", "Masse"]
+ALIKE += ["12345678901234567", "12345678901234568"]
+
+
+@pytest.mark.parametrize("start", range(len(ALIKE) - 1))
+def test_two_names_never_merge(start, tmp_path):
+    pair = ALIKE[start : start + 2]
+    frame = pd.DataFrame({"session": pair, "cage": pair, "choice": [0, 1]})
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    for data in (read(frame), read(tmp_path / "a.csv")):
+        assert len(set(data.labels["session"])) == len(set(data.labels["cage"])) == 2
+
+
+@pytest.mark.parametrize("late", ["7", "x", "0070000", "007000000000000000000001", "é" * 40])
+def test_a_late_name_neither_splits_nor_joins_an_early_one(late, tmp_path):
+    lines = ["007,0\n8,1\n" * 150_000, f"{late},0\n{late}1,0\n007,1\n"]
+    (path := tmp_path / "a.csv").write_text("session,choice\n" + "".join(lines), "utf-8")
+    assert read(path).labels["session"].tolist() == ["007", "8", late, f"{late}1"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        ("3 -1", [3, -1]),
+        ("1.0 2.00", [1, 2]),
+        ("0 0.5", [0.0, 0.5]),
+        ("1.000e+00 2.000e+00", [1, 2]),
+        ("01 02", ["01", "02"]),
+        ("1.10 1.20", ["1.10", "1.20"]),
+    ],
+)
+def test_labels_are_numbers_only_if_nothing_is_lost(cells, labels):
+    found = read(table(session=cells, choice="0 1")).labels["session"].tolist()
+    assert (found, type(found[0])) == (labels, type(labels[0]))
+
+
+def test_one_subject_is_one_across_files_of_any_format(tmp_path):
+    (tmp_path / "a.csv").write_text("rat,day,choice\n1.0,1,0\n")
+    (tmp_path / "b.csv").write_text("rat,day,choice\n1,2,1\n")
+    pd.DataFrame({"rat": [1], "day": [3], "choice": [1]}).to_parquet(tmp_path / "c.parquet")
+    data = read(sorted(tmp_path.iterdir()), session="rat", day="day")
+    assert (data.labels["rat"].tolist(), data.choices.tolist()) == ([1], [0, 1, 1])
+
+
+def test_names_that_differ_in_case_are_not_merged_silently():
+    frame = table(session="aB aB Ab", choice="0 1 1")
+    assert "read 'Ab' as 'aB'. --match-case" in run(frame)[1]
+    assert len(run(frame, "--match-case")[0]) == 2
+
+
+def test_a_model_s_stimuli_are_names(tmp_path):
+    (path := tmp_path / "a.csv").write_text("cue,choice\n1.1,0\n1.10,1\n")
+    model = Model(states="per_stimulus", stimuli=Stimuli("cue", ["1.1", "1.10"], [0, 1]))
+    assert run(path, model=model)[0].trial_labels["cue"].tolist() == ["1.1", "1.10"]
+
+
+def saved(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text("choice\trt\n0\t1\n1\t2\n\t\n")
+    return [folder / name for name in names]
+
+
+def test_bids_names_give_labels(tmp_path):
+    names = [f"sub-{subject}_run-{run}_events.tsv" for subject in ("01", "02") for run in (1, 2)]
+    data = read(saved(tmp_path, *names))
+    assert data.labels["subject"].tolist() == ["01", "01", "02", "02"]
+    assert (data.labels["run"].tolist(), data.lengths.tolist()) == ([1, 2, 1, 2], [2] * 4)
+
+
+@pytest.mark.parametrize(
+    ("names", "pattern"),
+    [
+        (["1.1.txt", "1.10.txt"], "{rat}"),
+        (["1.1_a_2024.txt", "1.10_b_2024.txt"], "{rat}_*.txt"),
+        (["1.1/trials.txt", "1.10/trials.txt"], "{rat}/trials.txt"),
+    ],
+)
+def test_a_pattern_gives_labels(tmp_path, names, pattern):
+    assert read(saved(tmp_path, *names), from_name=pattern).labels["rat"].tolist() == [
+        "1.1",
+        "1.10",
+    ]
+
+
+def test_days_in_file_names_are_joined_in_order(tmp_path):
+    paths = saved(tmp_path, "bo_day10.txt", "bo_day02.txt")
+    data, _ = run(paths, "--from-name {rat}_day{day} --session rat", Model(days=Days("day")))
+    assert data.trial_labels["day"].tolist() == ["02", "02", "10", "10"]
+
+
+def test_a_pattern_is_never_guessed_at(tmp_path):
+    paths = saved(tmp_path, "rat_a_1.txt")
+    assert "in two ways" in refusal(paths, from_name="{rat}_{run}")
+    assert "does not match" in refusal(paths, from_name="{rat}-{run}")
+    assert "has a column 'rt'" in refusal(paths, from_name="{rt}")
