@@ -116,7 +116,7 @@ def log_likelihood(
     return summed, on_x
 
 
-@kernel
+@equation
 def draw_signals(track: Track, k: int, x: float, missed_share: float, stream: Stream) -> None:
     """Fill trial k's signals, each of which may be missed by itself."""
     for i in range(len(track.data.signals)):

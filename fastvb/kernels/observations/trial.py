@@ -127,7 +127,7 @@ def pass_nodes(
     return on_mean + more[0], on_linear + more[1], on_square + more[2]
 
 
-@kernel
+@equation
 def draw_trial(
     track: Track, k: int, x: float, missed_share: float, stream: Stream, probability: Floats
 ) -> float:
