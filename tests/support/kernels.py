@@ -23,3 +23,29 @@ def filter_gradient(data, values):
     out = np.zeros((len(values) + 1, WIDTH), np.float32)
     _run(data, values.astype(np.float32).ravel(), out.ravel())
     return out[-1], out[:-1]
+
+
+def as_theta(layout, named):
+    """(parameters, WIDTH) with these values in every lane. The retention is 1 unless given."""
+    vector = np.zeros(layout.size)
+    for name, value in ({"retention": 1.0} | named).items():
+        vector[layout.rows[name]] = value
+    return np.tile(vector[:, None], WIDTH)
+
+
+def assert_gradient_matches(data, layout, named, exact, tolerance):
+    """Compare the filter with `exact(named)` and its finite differences by every named value."""
+    named = {name: np.array(value, float) for name, value in named.items()}
+    found, gradient = filter_gradient(data, as_theta(layout, named))
+
+    def moved(name, place, step):
+        value = named[name].copy()
+        value[place] += step * value[place] if name == "precision" else step  # by its log
+        return exact(named | {name: value[()]})
+
+    np.testing.assert_allclose(found, exact(named), atol=tolerance)
+    for name, value in named.items():
+        for place in np.ndindex(value.shape):
+            difference = (moved(name, place, 1e-4) - moved(name, place, -1e-4)) / 2e-4
+            derivative = gradient[layout.rows[name][place], 0]
+            np.testing.assert_allclose(derivative, difference, tolerance, tolerance, err_msg=name)
