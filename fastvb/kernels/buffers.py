@@ -51,7 +51,7 @@ class Options(NamedTuple):
     certainty: float  # of being above chance, for the learning trial
     effort: float
     effective_draws: float  # of the parameters, at which sampling stops
-    noise: Singles  # mean-field's fixed draws for its sweeps: (draws, parameters, WIDTH)
+    noise: Singles  # mean-field's fixed draws for its sweeps: see `meanfield.noise`
     summary_noise: Singles  # likewise, for its probability intervals
     tails: Records  # TAIL (intervals, 2): those to take the narrowest of, equal-tailed first
 

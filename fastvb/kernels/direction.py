@@ -7,7 +7,7 @@ import numpy as np
 from fastvb.kernels.buffers import UNKNOWN, as_index
 from fastvb.kernels.parameters import INITIAL, SLOPES, slope_of
 from fastvb.kernels.priors import IS_SLOPE, KEEPS_SIGN
-from fastvb.kernels.simd.arrays import Codes, Floats, Records
+from fastvb.kernels.simd.arrays import Codes, Floats, Records, Singles
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 
 
@@ -37,7 +37,8 @@ def slope_pivot(prior: Records) -> float:
     Only differences between slopes matter, so any pivot keeps the likelihood. It must be the
     fixed slopes' value, and is otherwise the one that the prior favours.
     """
-    fixed, weighted, weight = math.nan, 0.0, 0.0
+    fixed = math.nan
+    weighted = weight = 0.0
     for row in range(SLOPES, len(prior), 2):
         mean, sd = prior[row].mean, prior[row].sd
         if not is_slope(prior, row):
@@ -59,18 +60,21 @@ def target_choice(choices: Codes, correct: int, count: int) -> int:
     for k in range(len(choices)):
         if choices[k] != UNKNOWN:
             tally[choices[k]] += 1
-    target, most = UNKNOWN, 0.0
+    target = UNKNOWN
+    most = 0.0
     for k in range(len(choices)):
         if choices[k] != UNKNOWN and tally[choices[k]] > most:
-            target, most = as_index(choices[k]), tally[choices[k]]
-    return target if min(correct, target) == UNKNOWN else as_index(correct)
+            target = as_index(choices[k])
+            most = tally[target]
+    return target if correct == UNKNOWN or target == UNKNOWN else as_index(correct)
 
 
 @kernel
-def orientation(prior: Records, target: int, parameters: Floats) -> float:
+def orientation(prior: Records, target: int, parameters: Floats | Singles) -> float:
     """-1 if the prior is symmetric and the target's slope is below the mean slope; else 1."""
     excess = 0.0
     if target != UNKNOWN and is_symmetric(prior):
         for row in range(SLOPES, len(prior), 2):
-            excess += (parameters[slope_of(target)] - parameters[row]) * is_slope(prior, row)
+            if is_slope(prior, row):
+                excess += parameters[slope_of(target)] - parameters[row]
     return -1.0 if excess < 0 else 1.0

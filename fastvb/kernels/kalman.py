@@ -7,6 +7,9 @@ exp(pull x - curvature x² / 2), which stands for a trial's likelihood.
 from fastvb.kernels.simd.arrays import Lanes
 from fastvb.kernels.simd.compiling import equation
 
+# The numerators of the mean and of variance / noise, then their common denominator.
+Fractions = tuple[float, float, float]
+
 
 @equation
 def predict(
@@ -33,3 +36,19 @@ def look_back(
     share = variance / (retention * retention * variance + noise)
     gain = retention * share
     return mean - gain * (retention * mean + drift), gain, noise * share
+
+
+@equation
+def step_in_fractions(
+    prediction: Fractions, pull: float, curvature: float, retention: float, drift: float
+) -> tuple[Fractions, Fractions]:
+    """`update`, then `predict`, for a site multiplied by the noise. Returns both results.
+
+    A lone float recursion would wait for a division on every trial. In this form each part is one
+    multiply-add behind its last value. The parts grow, so the caller rescales them now and then.
+    """
+    mean, variance, denominator = prediction
+    updated = denominator + curvature * variance
+    next_mean = retention * mean + (retention * pull * variance + drift * updated)
+    next_variance = (retention * retention + curvature) * variance + denominator
+    return (mean + pull * variance, variance, updated), (next_mean, next_variance, updated)

@@ -10,7 +10,7 @@ from fastvb.kernels import kalman
 from fastvb.kernels.buffers import UNKNOWN, Outputs
 from fastvb.kernels.observations.choices import odds_against
 from fastvb.kernels.parameters import DRIFT, INITIAL, PRECISION, RETENTION
-from fastvb.kernels.simd.arrays import Codes, LaneArray, Lanes, Singles, Stream
+from fastvb.kernels.simd.arrays import Codes, Floats, LaneArray, Lanes, Singles, Stream
 from fastvb.kernels.simd.compiling import equation, kernel
 from fastvb.kernels.simd.elementary import log
 from fastvb.kernels.simd.lanes import WIDTH, lane, spread, total, where
@@ -26,7 +26,8 @@ def transition(theta: LaneArray, mean: Lanes, variance: Lanes) -> tuple[Lanes, L
     """(retention, drift, noise) for the step that leaves a state with these moments."""
     retention = theta[RETENTION]
     frozen = mean * mean + variance > _FROZEN
-    return where(frozen, min(max(retention, -1), 1), retention), theta[DRIFT], 1 / theta[PRECISION]
+    retention = where(frozen, min(max(retention, -1), 1), retention)
+    return retention, theta[DRIFT], 1 / theta[PRECISION]
 
 
 @equation
@@ -52,23 +53,39 @@ def draw_path(
     last = len(filtered) - 1
     mean, smoothed = filtered[last, 0], filtered[last, 1]
     deviation = math.sqrt(smoothed) * normal_lanes(stream)
-    centre[last], offset[last] = mean, _evened(deviation, smoothed) if even else deviation
+    centre[last] = mean
+    offset[last] = _evened(deviation, smoothed) if even else deviation
     for k in range(last - 1, -1, -1):
         moments = filtered[k, 0], filtered[k, 1]
         at_trial(track, k)
         retention, drift, noise = transition(track.local, moments[0], moments[1])
         base, gain, variance = kalman.look_back(moments[0], moments[1], retention, drift, noise)
-        mean, smoothed = base + gain * mean, variance + gain * gain * smoothed
+        mean = base + gain * mean
+        smoothed = variance + gain * gain * smoothed
         deviation = gain * deviation + math.sqrt(variance) * normal_lanes(stream)
-        centre[k], offset[k] = mean, _evened(deviation, smoothed) if even else deviation
+        centre[k] = mean
+        offset[k] = _evened(deviation, smoothed) if even else deviation
 
 
 @kernel
-def crossing_trial(track: Track, path: LaneArray, chance_logit: float, above: LaneArray) -> Lanes:
+def draw_whole_path(
+    track: Track, filtered: LaneArray, stream: Stream, path: LaneArray, scratch: LaneArray
+) -> None:
+    """Overwrite `path` with an independent draw in each lane."""
+    draw_path(track, filtered, stream, False, path, scratch)
+    for k in range(len(filtered)):
+        path[k] += scratch[k]
+
+
+@kernel
+def crossing_trial(track: Track, path: LaneArray, chance_logit: float, above: Floats) -> Lanes:
     """The first trial from which P(correct) stays above chance. Adds such lanes up in `above`."""
-    crossing, limit = spread(1), math.exp(-chance_logit)
+    crossing = spread(1)
+    odds_at_chance = math.exp(-chance_logit)
     for k in range(track.stop - track.start):
-        is_above = odds_against(track.local, track.correct, at_state(track, k, path)) < limit
+        is_above = (
+            odds_against(track.local, track.correct, at_state(track, k, path)) < odds_at_chance
+        )
         crossing = where(is_above, crossing, k + 2)
         if len(above):
             above[k] += total(where(is_above, 1, 0))
@@ -76,7 +93,7 @@ def crossing_trial(track: Track, path: LaneArray, chance_logit: float, above: La
 
 
 @equation
-def add_moments(mean: Lanes, variance: Lanes, sums: LaneArray, column: int) -> None:
+def add_moments(mean: Lanes, variance: Lanes, sums: Floats, column: int) -> None:
     """Add the first and second moments of the lanes' mixture to a column of `sums`."""
     centre = total(mean) / WIDTH
     sums[0, column] += centre
@@ -95,21 +112,29 @@ def learning_trial(choices: Codes, above_chance: Singles, certainty: float) -> i
     return k + 1 if k < end else -1
 
 
-@kernel
-def keep_draws(track: Track, path: LaneArray, first: int, index: int, out: Outputs) -> None:
-    """Store a vector of joint draws, from number `first` on, with the choices' log-likelihoods."""
-    theta, size, log_likelihood = track.theta, len(track.data.states), spread(0)
+@equation
+def _choices_log_likelihood(track: Track, path: LaneArray) -> Lanes:
+    summed = spread(0)
     for k in range(track.stop - track.start):
         chosen = track.data.choices[track.start + k]
         if chosen != UNKNOWN:
-            log_likelihood -= log(1 + odds_against(track.local, chosen, at_state(track, k, path)))
+            summed -= log(1 + odds_against(track.local, chosen, at_state(track, k, path)))
+    return summed
+
+
+@kernel
+def keep_draws(track: Track, path: LaneArray, first: int, index: int, out: Outputs) -> None:
+    """Store a vector of joint draws, from number `first` on, with the choices' log-likelihoods."""
+    log_likelihood = _choices_log_likelihood(track, path)
     count = min(WIDTH, out.drawn_parameters.shape[1] - first)
     for j in range(count):
         drawn = out.drawn_parameters[index, first + j]
-        for row in range(len(theta)):
-            drawn[row] = lane(theta[row], j)
+        for row in range(len(track.theta)):
+            drawn[row] = lane(track.theta[row], j)
         drawn[INITIAL] = lane(path[0], j)
         out.drawn_log_likelihood[index, first + j] = lane(log_likelihood, j)
-    for i in range(len(path) - size if len(out.drawn_state) else 0):
-        for j in range(count):
-            out.drawn_state[track.start * size + i, first + j] = lane(path[size + i], j)
+    if len(out.drawn_state):
+        size = len(track.data.states)
+        for i in range(len(path) - size):
+            for j in range(count):
+                out.drawn_state[track.start * size + i, first + j] = lane(path[size + i], j)

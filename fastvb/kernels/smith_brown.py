@@ -18,13 +18,14 @@ from fastvb.kernels.buffers import (
     Options,
     Outputs,
     Sequences,
-    as_index,
+    sequence_at,
 )
+from fastvb.kernels.observations.normal_tail import normal_cdf
 from fastvb.kernels.parameters import INITIAL, PRECISION, RETENTION, intercept_of, slope_of
-from fastvb.kernels.paths import draw_path, keep_draws, learning_trial
+from fastvb.kernels.paths import draw_whole_path, keep_draws, learning_trial
 from fastvb.kernels.priors import Priors
 from fastvb.kernels.simd import streams
-from fastvb.kernels.simd.arrays import Codes, Floats
+from fastvb.kernels.simd.arrays import Codes, Floats, LaneArray
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.elementary import logistic
 from fastvb.kernels.simd.lanes import WIDTH, spread
@@ -36,7 +37,8 @@ FIRST_VARIANCE = 0.25
 TOLERANCE = 1e-8  # of the change in the step variance
 MAX_ITERATIONS = 250_000  # a variance that tends to 0 does so slowly
 _DIVERGED = 30.0  # a start beyond these log odds is running off to infinity
-_NEWTON_STEPS = 200
+_NEWTON_STEPS = 200  # of at most one logit each
+_NEWTON_TOLERANCE = 1e-7  # in logits; convergence is quadratic, so the error left is its square
 
 
 @equation
@@ -51,7 +53,7 @@ def observe(
         target, narrowed = kalman.update(mean, variance, score - p + curvature * mode, curvature)
         step = target - mode
         mode += min(max(step, -1.0), 1.0)  # full steps can cycle when the variance is large
-        if abs(step) < 1e-7:
+        if abs(step) < _NEWTON_TOLERANCE:
             break
     return mode, narrowed
 
@@ -64,13 +66,15 @@ def expect(
 
     The means already in `filtered` are Newton's first guesses.
     """
-    mean, variance, trials = filtered[0, 0], filtered[0, 1], len(scores)
+    trials = len(scores)
+    mean, variance = filtered[0, 0], filtered[0, 1]
     for k in range(trials):
         mean, variance = kalman.predict(mean, variance, 1.0, 0.0, noise)
         if scores[k] != UNKNOWN:
             mean, variance = observe(mean, variance, scores[k], chance_logit, filtered[k + 1, 0])
         filtered[k + 1, 0], filtered[k + 1, 1] = mean, variance
-    smoothed[trials, 0], smoothed[trials, 1], squares = mean, variance, 0.0
+    smoothed[trials, 0], smoothed[trials, 1] = mean, variance
+    squares = 0.0
     for k in range(trials - 1, 0, -1):
         offset, gain, rest = kalman.look_back(filtered[k, 0], filtered[k, 1], 1.0, 0.0, noise)
         step = mean - (offset + gain * mean)
@@ -85,12 +89,15 @@ def maximise(
     scores: Codes, chance_logit: float, free: bool, filtered: Floats, smoothed: Floats
 ) -> tuple[float, int]:
     """The step variance and the iterations taken, leaving the start in filtered[0]."""
-    noise, trials, iterations = FIRST_VARIANCE, len(scores), 0
+    trials = len(scores)
+    noise = FIRST_VARIANCE
     for k in range(len(filtered)):
         filtered[k, 0], filtered[k, 1] = 0.0, noise
+    iterations = 0
     while iterations < MAX_ITERATIONS:
         iterations += 1
-        before, squares = noise, expect(scores, chance_logit, noise, filtered, smoothed)
+        before = noise
+        squares = expect(scores, chance_logit, noise, filtered, smoothed)
         first, variance = smoothed[1, 0], smoothed[1, 1]
         if free:
             noise = (squares + variance) / trials
@@ -102,66 +109,113 @@ def maximise(
     return noise, iterations
 
 
+@kernel
+def _score(choices: Codes, correct: int, scores: Codes) -> tuple[int, bool]:
+    """Fill `scores`. Returns the trials up to the last observed one, and if both scores occur."""
+    end = 0
+    any_right = any_wrong = False
+    for k in range(len(choices)):
+        scores[k] = UNKNOWN
+        if choices[k] != UNKNOWN:
+            scores[k] = 1 if choices[k] == correct else 0
+            any_right |= choices[k] == correct
+            any_wrong |= choices[k] != correct
+            end = k + 1
+    return end, any_right and any_wrong
+
+
+@kernel
+def _estimate(
+    scores: Codes, chance_logit: float, free: bool, filtered: Floats, smoothed: Floats
+) -> tuple[float, int, int]:
+    """`maximise`, again from chance if a free start fails. Adds the status to its results."""
+    status = Status.OK
+    while True:
+        noise, iterations = maximise(scores, chance_logit, free, filtered, smoothed)
+        if iterations < MAX_ITERATIONS and abs(smoothed[1, 0]) <= _DIVERGED:
+            return noise, iterations, status
+        if not free:
+            return noise, iterations, Status.NOT_CONVERGED
+        free = False
+        status = Status.STARTED_AT_CHANCE
+
+
+@kernel
+def _report_trials(
+    filtered: Floats, smoothed: Floats, options: Options, start: int, out: Outputs
+) -> None:
+    for k in range(len(smoothed) - 1):
+        row = start + k
+        mean, sd = smoothed[k + 1, 0], math.sqrt(smoothed[k + 1, 1])
+        out.state[MEAN, row], out.state[SD, row] = mean, sd
+        out.state[LOWER, row] = mean + options.tails[0, 0].score * sd
+        out.state[UPPER, row] = mean + options.tails[0, 1].score * sd
+        out.filtered_mean[row] = filtered[k + 1, 0]
+        out.filtered_sd[row] = math.sqrt(filtered[k + 1, 1])
+        out.above_chance[row] = normal_cdf(mean / sd)
+
+
+@kernel
+def _as_parameters(correct: int, chance_logit: float, noise: float, theta: LaneArray) -> None:
+    """Overwrite `theta` with this model, as a case of the softmax one."""
+    for row in range(len(theta)):
+        theta[row] = spread(0)
+    theta[PRECISION] = spread(1 / noise)
+    theta[RETENTION] = spread(1)
+    theta[slope_of(correct)] = spread(1)
+    theta[intercept_of(correct)] = spread(chance_logit)
+
+
+@routine
+def _keep_paths(track: Track, filtered: Floats, index: int, out: Outputs) -> None:
+    """Draws of the path, given the estimated variance."""
+    stream = streams.open_stream(track.data.seed, track.data.first + index, streams.DRAWING)
+    moments = new_lanes(len(filtered), 2)
+    for k in range(len(filtered)):
+        moments[k, 0], moments[k, 1] = spread(filtered[k, 0]), spread(filtered[k, 1])
+    paths = new_lanes(2, len(filtered))
+    for first in range(0, out.drawn_parameters.shape[1], WIDTH):
+        draw_whole_path(track, moments, stream, paths[0], paths[1])
+        keep_draws(track, paths[0], first, index, out)
+
+
 @routine
 def fit_smith_brown(
     index: int, data: Sequences, priors: Priors, options: Options, out: Outputs
 ) -> None:
     """The start is free unless the priors fix the initial state. Choice 1 is correct by default."""
-    start, stop = data.offsets[index], data.offsets[index + 1]
-    choices, trials, prior = data.choices[start:stop], stop - start, priors.table
-    correct = 1 if data.correct[index] == UNKNOWN else as_index(data.correct[index])
-    scores, end, right, wrong = np.empty(trials, np.int8), 0, 0, 0
-    for k in range(trials):
-        scores[k] = UNKNOWN if choices[k] == UNKNOWN else int(choices[k] == correct)
-        end = end if choices[k] == UNKNOWN else k + 1
-        right, wrong = right + (scores[k] == 1), wrong + (scores[k] == 0)
-    filtered, smoothed = np.empty((trials + 1, 2)), np.empty((trials + 1, 2))
-    logit, asked_free = options.chance_logit, prior[INITIAL].sd > 0
+    start, stop, correct = sequence_at(data, index)
+    if correct == UNKNOWN:
+        correct = 1
+    choices = data.choices[start:stop]
+    scores = np.empty(len(choices), np.int8)
+    end, is_mixed = _score(choices, correct, scores)
+    filtered = np.empty((len(choices) + 1, 2))
+    smoothed = np.empty((len(choices) + 1, 2))
 
-    # Trailing misses say nothing, so they are left out: a forecast then changes no estimate.
-    noise, iterations = math.exp(-prior[PRECISION].mean), 0
-    free, code = asked_free and right > 0 and wrong > 0, Status.NO_DATA
-    filtered[0, 0], filtered[0, 1] = 0.0, noise
-    while end:
-        noise, iterations = maximise(scores[:end], logit, free, filtered, smoothed)
-        settled = iterations < MAX_ITERATIONS and abs(smoothed[1, 0]) <= _DIVERGED
-        if settled or not free:
-            fell_back = Status.STARTED_AT_CHANCE if free != asked_free else Status.OK
-            code = fell_back if settled else Status.NOT_CONVERGED
-            break
-        free = False
-    expect(scores, logit, noise, filtered, smoothed)
+    if end:
+        # Trailing misses say nothing, so they are left out: a forecast then changes no estimate.
+        wants_free = priors.table[INITIAL].sd > 0
+        noise, iterations, status = _estimate(
+            scores[:end], options.chance_logit, wants_free and is_mixed, filtered, smoothed
+        )
+        if status == Status.OK and wants_free and not is_mixed:
+            status = Status.STARTED_AT_CHANCE
+    else:
+        noise = math.exp(-priors.table[PRECISION].mean)
+        iterations = 0
+        status = Status.NO_DATA
+        filtered[0, 0], filtered[0, 1] = 0.0, noise
+    expect(scores, options.chance_logit, noise, filtered, smoothed)
 
-    state = out.state[:, start:stop]
-    for k in range(trials):
-        mean, sd = smoothed[k + 1, 0], math.sqrt(smoothed[k + 1, 1])
-        state[MEAN, k], state[SD, k] = mean, sd
-        state[LOWER, k] = mean + options.tails[0, 0].score * sd
-        state[UPPER, k] = mean + options.tails[0, 1].score * sd
-        out.filtered_mean[start + k] = filtered[k + 1, 0]
-        out.filtered_sd[start + k] = math.sqrt(filtered[k + 1, 1])
-        out.above_chance[start + k] = math.erfc(-mean / (sd * math.sqrt(2.0))) / 2
+    _report_trials(filtered, smoothed, options, start, out)
     out.parameters[MEAN, index, PRECISION] = 1 / noise
     out.parameters[MEAN, index, INITIAL] = filtered[0, 0]
     out.iterations[index] = iterations
-    out.learning_trial[index] = learning_trial(
-        choices, out.above_chance[start:stop], options.certainty
-    )
-    out.status[index] = code if math.isfinite(noise) else Status.FAILED
-
-    if out.drawn_parameters.shape[1]:  # paths, given the estimated variance
-        stream = streams.open_stream(data.seed, data.first + index, streams.DRAWING)
-        theta = new_lanes(1, len(prior))[0]
-        moments, paths = new_lanes(trials + 1, 2), new_lanes(2, trials + 1)
-        for row in range(len(theta)):
-            is_one = row == RETENTION or row == slope_of(correct)
-            theta[row] = spread(1.0 if is_one else 0.0)
-        theta[PRECISION], theta[intercept_of(correct)] = spread(1 / noise), spread(logit)
-        for k in range(trials + 1):
-            moments[k, 0], moments[k, 1] = spread(filtered[k, 0]), spread(filtered[k, 1])
-        track = Track(data, start, stop, correct, theta, theta)
-        for first in range(0, out.drawn_parameters.shape[1], WIDTH):
-            draw_path(track, moments, stream, False, paths[0], paths[1])
-            for k in range(trials + 1):
-                paths[0, k] += paths[1, k]
-            keep_draws(track, paths[0], first, index, out)
+    above = out.above_chance[start:stop]
+    out.learning_trial[index] = learning_trial(choices, above, options.certainty)
+    out.status[index] = status if math.isfinite(noise) else Status.FAILED
+    if out.drawn_parameters.shape[1]:
+        theta = new_lanes(1, len(priors.table))[0]
+        _as_parameters(correct, options.chance_logit, noise, theta)
+        _keep_paths(Track(data, start, stop, correct, theta, theta), filtered, index, out)

@@ -14,6 +14,7 @@ from fastvb.kernels.buffers import NEW_DAY, UNKNOWN, Sequences
 from fastvb.kernels.parameters import PRECISION, intercept_of
 from fastvb.kernels.simd.arrays import LaneArray, Lanes, Record
 from fastvb.kernels.simd.compiling import equation, kernel
+from fastvb.kernels.simd.lanes import spread
 
 # An effect goes from a parameter's row to a core row; a loading, from a state to a choice.
 TERM = np.dtype(
@@ -26,6 +27,7 @@ TERM = np.dtype(
         ("if_correct", np.int64),  # and only when that choice was correct
     ]
 )
+_PRECISION_POWER = -2  # the precision is this power of the step sd
 
 
 class Track(NamedTuple):
@@ -35,14 +37,15 @@ class Track(NamedTuple):
     start: int
     stop: int
     correct: int
-    theta: LaneArray
-    local: LaneArray
+    theta: LaneArray  # Floats when simulating
+    local: LaneArray  # likewise
 
 
 @equation
 def term_value(track: Track, term: Record, k: int) -> float:
     """A term's value on trial k. History is 0 on a day's first trial and after a missed one."""
-    data, row = track.data, track.start + k
+    data = track.data
+    row = track.start + k
     if not term.lagged:
         return data.columns[row, term.column]
     if k == 0 or data.columns[row, NEW_DAY] or data.choices[row - 1] == UNKNOWN:
@@ -63,13 +66,15 @@ def begin(theta: LaneArray, local: LaneArray) -> None:
 
 @kernel
 def _apply_effects(track: Track, k: int) -> None:
-    effects, theta, local = track.data.effects, track.theta, track.local
+    effects = track.data.effects
+    theta, local = track.theta, track.local
     for i in range(len(effects)):
         local[effects[i].target] = theta[effects[i].target]
     for i in range(len(effects)):
-        value, target = term_value(track, effects[i], k), effects[i].target
+        value = term_value(track, effects[i], k)
+        target = effects[i].target
         if value and target == PRECISION:  # the source is the log of a ratio of step sds
-            local[target] *= math.exp(-2 * value * theta[effects[i].source])
+            local[target] *= math.exp(_PRECISION_POWER * value * theta[effects[i].source])
         elif value:
             local[target] += value * theta[effects[i].source]
 
@@ -86,11 +91,13 @@ def pass_back(track: Track, k: int, on_local: LaneArray, gradient: LaneArray) ->
     """Move trial k's gradient by the local parameters onto the full vector's, and clear it."""
     effects = track.data.effects
     for i in range(len(effects)):
-        value = term_value(track, effects[i], k) * (-2 if effects[i].target == PRECISION else 1)
+        value = term_value(track, effects[i], k)
+        if effects[i].target == PRECISION:
+            value *= _PRECISION_POWER
         gradient[effects[i].source] += value * on_local[effects[i].target]
     for row in range(len(on_local)):
         gradient[row] += on_local[row]
-        on_local[row] -= on_local[row]
+        on_local[row] = spread(0)
 
 
 @equation
@@ -115,6 +122,6 @@ def at_state(track: Track, k: int, path: LaneArray) -> Lanes:
     if len(track.data.loadings):
         size = len(track.data.states)
         load_state(track, k, path[(k + 1) * size :])
-        return path[0] - path[0]
+        return spread(0)
     at_trial(track, k)
     return path[k + 1]

@@ -2,192 +2,135 @@
 
 import math
 
-import numpy as np
-
-from fastvb.kernels import kalman
 from fastvb.kernels.buffers import LOWER, MEAN, SD, UPPER, Options, Outputs
-from fastvb.kernels.meanfield.moments import TERMS, draw_terms
-from fastvb.kernels.meanfield.posterior import (
-    Posterior,
-    draw_parameters,
-    pair_divergence,
-    variance_of,
-)
+from fastvb.kernels.intervals import from_signed_tail, logit_normal_interval
+from fastvb.kernels.meanfield.moments import SoftmaxDraws, draw_parameters, draw_terms, new_draws
+from fastvb.kernels.meanfield.posterior import MeanField, variance_of
 from fastvb.kernels.meanfield.states import (
-    CHAIN_MEAN,
-    CHAIN_VARIANCE,
-    Chain,
-    StepSums,
-    doubt_squares,
-    mean_transition,
+    FILTERED_MEAN,
+    FILTERED_VARIANCE,
+    StateRecursion,
     trials_of,
 )
-from fastvb.kernels.observations.choices import odds_from_parts
+from fastvb.kernels.observations.choices import add_to_parts, odds_from_parts
+from fastvb.kernels.observations.normal_tail import normal_cdf
 from fastvb.kernels.parameters import INITIAL, PRECISION, RETENTION, choice_count
-from fastvb.kernels.simd.arrays import LaneArray, Lanes, Records
+from fastvb.kernels.simd.arrays import Floats, LaneArray, Lanes, Records, Singles
 from fastvb.kernels.simd.compiling import equation, kernel, routine
-from fastvb.kernels.simd.elementary import exp_negative, log
+from fastvb.kernels.simd.elementary import log
 from fastvb.kernels.simd.lanes import WIDTH, as_lanes, spread, total, where
-from fastvb.kernels.simd.scratch import new_zeros
+from fastvb.kernels.simd.scratch import new_lanes, new_zeros
 
-_SCORE = 3  # the row of scratch after MEAN, LOWER and UPPER
-_WINNERS, _LOSERS, _SHARE = range(3)  # rows of `parts`; see `softmax_in_parts`
-
-
-@kernel
-def bound_without_choices(q: Posterior, prior: Records, chain: Chain, sums: StepSums) -> float:
-    """The evidence bound, less the choices' expected log-likelihood."""
-    trials, (retention, drift, noise) = trials_of(chain), mean_transition(q)
-    squares = sums.mean_squares + sums.variances + doubt_squares(q, sums, trials)
-    # The states' entropy and their prior's normaliser: Σ log(conditional variance / prior's) / 2.
-    bound, product = trials / 2 - squares / noise / 2, 1.0
-    for k in range(trials + 1):
-        rest = np.float64(chain.rows[CHAIN_VARIANCE, k])
-        if k < trials:
-            rest = kalman.look_back(0.0, rest, retention, drift, noise)[2]
-        if k > 0:
-            product *= rest / noise
-        elif prior[INITIAL].sd > 0:
-            scale, miss = prior[INITIAL].sd, q.mean[0] - prior[INITIAL].mean
-            product *= rest / (scale * scale)
-            bound += (1 - (miss * miss + q.sd[0] * q.sd[0]) / (scale * scale)) / 2
-        if k % 8 == 7 or k == trials:
-            bound, product = bound + math.log(product) / 2, 1.0
-    if prior[PRECISION].sd > 0:
-        # E[log precision] cancels, because the posterior's shape is the prior's plus trials / 2.
-        old, new = prior[PRECISION].shape, prior[PRECISION].shape + trials / 2
-        moved = q.centre[PRECISION] - prior[PRECISION].mean
-        bound += math.lgamma(new) - math.lgamma(old) - new * math.log(new) + old * math.log(old)
-        bound += new + old * (moved - math.exp(moved))
-    for row in range(RETENTION, len(prior), 2):
-        bound -= pair_divergence(q, prior, row)
-    return bound
+_SCORE = UPPER + 1  # the row of a block's results that holds its distance above chance, in sd
 
 
 @equation
-def _tail(log_odds: Lanes) -> Lanes:
-    """The smaller of p and 1 - p, negated if it is 1 - p: float32 cannot hold p near 1."""
-    odds = exp_negative(-abs(log_odds))
-    return where(log_odds > 0, -odds, odds) / (1 + odds)
+def _sum_terms(draws: SoftmaxDraws, winners: LaneArray, losers: LaneArray) -> None:
+    """Overwrite each draw's share, and its sums as `add_to_parts` keeps them."""
+    for draw in range(len(winners)):
+        parts = spread(0), spread(0)
+        for choice in range(len(draws.terms)):
+            parts = add_to_parts(draws.terms[choice, draw], *parts)
+        winners[draw], losers[draw] = parts
+        draws.shares[draw] = 1 / (parts[0] + parts[1])
 
 
 @equation
-def _from_tail(tail: float) -> float:
-    return np.float64(tail) - np.floor(tail)
-
-
-@equation
-def _sum_terms(table: LaneArray, chosen: Lanes, parts: LaneArray) -> float:
-    """Overwrite each draw's `parts`, and return the expected log-likelihood."""
-    for draw in range(table.shape[1]):
-        winners = losers = spread(0)
-        for row in range(TERMS, len(table)):
-            wins = where(table[row, draw] < 1, 0, table[row, draw])
-            winners, losers = winners + wins, losers + (table[row, draw] - wins)
-        parts[_WINNERS, draw], parts[_LOSERS, draw] = winners, losers
-        parts[_SHARE, draw] = 1 / (winners + losers)
-    expected = spread(0)
-    for draw in range(table.shape[1]):
+def _expected_log_likelihood(draws: SoftmaxDraws, chosen: Lanes) -> float:
+    summed = spread(0)
+    for draw in range(len(draws.shares)):
         term = spread(1)
-        for choice in range(len(table) - TERMS):
-            term = where(chosen == choice, table[TERMS + choice, draw], term)
-        expected += log(term * parts[_SHARE, draw])
-    return total(where(chosen >= 0, expected, 0)) / table.shape[1]
+        for choice in range(len(draws.terms)):
+            term = where(chosen == choice, draws.terms[choice, draw], term)
+        summed += log(term * draws.shares[draw])
+    return total(where(chosen >= 0, summed, 0)) / len(draws.shares)
 
 
 @equation
-def _average(terms: LaneArray, parts: LaneArray) -> tuple[Lanes, Lanes, Lanes]:
-    """A choice's mean probability, and the mean and sd of its log-odds. Overwrites its terms."""
-    summed = first = second = spread(0)
-    for draw in range(len(terms)):
-        summed += terms[draw] * parts[_SHARE, draw]
-        terms[draw] = odds_from_parts(terms[draw], parts[_WINNERS, draw], parts[_LOSERS, draw])
-    origin = log(terms[0])
-    for draw in range(1, len(terms)):
-        offset = log(terms[draw]) - origin
-        first, second = first + offset, second + offset * offset
-    shift = first / len(terms)
-    sd = math.sqrt(max(second / len(terms) - shift * shift, 0))
-    return summed / len(terms), origin + shift, sd
-
-
-@equation
-def _narrowest(mean: Lanes, sd: Lanes, tails: Records) -> tuple[Lanes, Lanes]:
-    """The ends of a probability's interval, as `_tail` gives them, from normal log-odds."""
-    lower, upper, narrowest = spread(0), spread(0), spread(2)
-    for split in range(len(tails)):
-        low, high = (
-            _tail(mean + tails[split, 0].score * sd),
-            _tail(mean + tails[split, 1].score * sd),
-        )
-        width = high - low + where(high * 1e20 * low < 0, 1, 0)
-        better = width < narrowest
-        lower, upper = where(better, low, lower), where(better, high, upper)
-        narrowest = min(width, narrowest)
-    return lower, upper
+def _log_moments(values: LaneArray) -> tuple[Lanes, Lanes]:
+    """The mean and sd of the logs, measured from the first so that float32 is enough."""
+    origin = log(values[0])
+    first = second = spread(0)
+    for draw in range(1, len(values)):
+        offset = log(values[draw]) - origin
+        first += offset
+        second += offset * offset
+    shift = first / len(values)
+    return origin + shift, math.sqrt(max(second / len(values) - shift * shift, 0))
 
 
 @routine
 def report_probabilities(
-    q: Posterior,
+    q: MeanField,
     chosen: LaneArray,
     correct: int,
     options: Options,
-    out: LaneArray,
-    above: LaneArray,
+    out: Floats,
+    above: Singles,
 ) -> float:
     """Overwrite out (3, trials, choices) and `above`; return the expected log-likelihood.
 
     The means are Monte Carlo averages. The intervals take each choice's log-odds as normal.
     """
-    count, draws = choice_count(q.centre), 2 * len(options.summary_noise)
-    thetas = as_lanes(new_zeros(draws, len(q.centre) * WIDTH))
-    table = as_lanes(new_zeros(TERMS + count, draws * WIDTH))
-    parts, found = as_lanes(new_zeros(_SHARE + 1, draws * WIDTH)), new_zeros(_SCORE + 1, WIDTH)
-    draw_parameters(q, options.summary_noise, thetas)
-    means, sds, rows, log_likelihood = as_lanes(q.mean), as_lanes(q.sd), as_lanes(found), 0.0
+    count = 2 * len(options.summary_noise)
+    draws = new_draws(count, len(q.mean), choice_count(q.mean))
+    draw_parameters(q, options.summary_noise, draws)
+    rows = new_lanes(3, count)
+    winners, losers, odds = rows[0], rows[1], rows[2]
+    by_trial = new_zeros(_SCORE + 1, WIDTH)
+    in_lanes = as_lanes(by_trial)
+    means, sds = as_lanes(q.state_mean), as_lanes(q.state_sd)
+    log_likelihood = 0.0
     for block in range(len(means)):
-        draw_terms(thetas, means[block], sds[block], table)
-        log_likelihood += _sum_terms(table, chosen[block], parts)
-        base = block * WIDTH - 1  # row 0 is the initial state
-        trials = range(max(base, 0), min(base + WIDTH, out.shape[1]))
-        for choice in range(count):
-            rows[MEAN, 0], mean, sd = _average(table[TERMS + choice], parts)
-            rows[LOWER, 0], rows[UPPER, 0] = _narrowest(mean, sd, options.tails)
+        draw_terms(means[block], sds[block], count, draws)
+        _sum_terms(draws, winners, losers)
+        log_likelihood += _expected_log_likelihood(draws, chosen[block])
+        first = block * WIDTH - 1  # row 0 is the initial state
+        trials = range(max(first, 0), min(first + WIDTH, out.shape[1]))
+        for choice in range(len(draws.terms)):
+            summed = spread(0)
+            for draw in range(count):
+                summed += draws.terms[choice, draw] * draws.shares[draw]
+                odds[draw] = odds_from_parts(draws.terms[choice, draw], winners[draw], losers[draw])
+            mean, sd = _log_moments(odds)
+            in_lanes[MEAN, 0] = summed / count
+            in_lanes[LOWER, 0], in_lanes[UPPER, 0] = logit_normal_interval(mean, sd, options.tails)
             for k in trials:
-                out[MEAN, k, choice] = found[MEAN, k - base]
-                out[LOWER, k, choice] = _from_tail(found[LOWER, k - base])
-                out[UPPER, k, choice] = _from_tail(found[UPPER, k - base])
+                out[MEAN, k, choice] = by_trial[MEAN, k - first]
+                out[LOWER, k, choice] = from_signed_tail(by_trial[LOWER, k - first])
+                out[UPPER, k, choice] = from_signed_tail(by_trial[UPPER, k - first])
             if choice == correct:
-                rows[_SCORE, 0] = (mean - options.chance_logit) / (sd + 1e-20)
+                in_lanes[_SCORE, 0] = (mean - options.chance_logit) / (sd + 1e-20)
                 for k in trials:
-                    above[k] = math.erfc(-found[_SCORE, k - base] / math.sqrt(2)) / 2
+                    above[k] = normal_cdf(by_trial[_SCORE, k - first])
     return log_likelihood
 
 
 @kernel
 def report_states(
-    q: Posterior, chain: Chain, sign: float, options: Options, start: int, out: Outputs
+    q: MeanField, recursion: StateRecursion, sign: float, options: Options, start: int, out: Outputs
 ) -> None:
     """Overwrite the states' summaries from trial `start` on. `sign` orients the filtered means."""
-    reach, trials = options.tails[0, 1].score, range(trials_of(chain))
+    trials = range(trials_of(recursion))
+    score = options.tails[0, 1].score
     # A loop a row, each of which vectorises.
-    for row, sds in ((MEAN, 0.0), (LOWER, -reach), (UPPER, reach)):
+    for row, sds in ((MEAN, 0.0), (LOWER, -score), (UPPER, score)):
         ends = out.state[row][start:]
         for k in trials:
-            ends[k] = q.mean[k + 1] + sds * q.sd[k + 1]
-    sd, filtered_mean = out.state[SD][start:], out.filtered_mean[start:]
-    filtered_sd = out.filtered_sd[start:]
+            ends[k] = q.state_mean[k + 1] + sds * q.state_sd[k + 1]
+    sd = out.state[SD][start:]
+    filtered_mean, filtered_sd = out.filtered_mean[start:], out.filtered_sd[start:]
     for k in trials:
-        sd[k], filtered_mean[k] = q.sd[k + 1], sign * chain.rows[CHAIN_MEAN, k + 1]
-        filtered_sd[k] = math.sqrt(chain.rows[CHAIN_VARIANCE, k + 1])
+        sd[k] = q.state_sd[k + 1]
+        filtered_mean[k] = sign * recursion.rows[FILTERED_MEAN, k + 1]
+        filtered_sd[k] = math.sqrt(recursion.rows[FILTERED_VARIANCE, k + 1])
 
 
 @kernel
-def report_parameters(q: Posterior, prior: Records, shape: float, out: LaneArray) -> None:
+def report_parameters(q: MeanField, prior: Records, shape: float, out: Floats) -> None:
     """Overwrite the means and sds in out (4, quantities); the intervals follow from these."""
-    out[MEAN, PRECISION] = precision = math.exp(float(q.centre[PRECISION]))
+    out[MEAN, PRECISION] = precision = math.exp(float(q.mean[PRECISION]))
     out[SD, PRECISION] = precision / math.sqrt(shape) if prior[PRECISION].sd else 0.0
-    out[MEAN, INITIAL], out[SD, INITIAL] = q.mean[0], q.sd[0]
+    out[MEAN, INITIAL], out[SD, INITIAL] = q.state_mean[0], q.state_sd[0]
     for row in range(RETENTION, len(prior)):
-        out[MEAN, row], out[SD, row] = q.centre[row], math.sqrt(variance_of(q, row))
+        out[MEAN, row], out[SD, row] = q.mean[row], math.sqrt(variance_of(q, row))

@@ -1,4 +1,7 @@
-"""The fixed normal draws that mean-field averages over, made once in NumPy."""
+"""The fixed normal draws that mean-field averages over, made once in NumPy.
+
+Each array is (draws / 2, variables, WIDTH), and the kernels add the draws' mirror images.
+"""
 
 import math
 from functools import lru_cache, reduce
@@ -7,30 +10,40 @@ from statistics import NormalDist
 import numpy as np
 
 from fastvb.kernels.parameters import INITIAL, SLOPES
-from fastvb.kernels.simd.arrays import Singles
+from fastvb.kernels.simd.arrays import Floats, Singles
 from fastvb.kernels.simd.lanes import WIDTH
+
+STATE_NOISE, PAIR_NOISE = range(2)  # the variables: the state, then each slope and intercept
+
+
+def _variable_count(parameters: int) -> int:
+    return PAIR_NOISE + parameters - SLOPES
+
+
+def _latin_hypercube(random: np.random.Generator, count: int, dimensions: int) -> Floats:
+    """Normals (count, dimensions, WIDTH) whose sizes are stratified within and across the lanes."""
+    shape = count, dimensions, WIDTH
+    strata = random.random(shape).argsort(axis=0)
+    within = (random.random(shape).argsort(axis=2) + 0.5) / WIDTH
+    levels = (np.arange(count * WIDTH) + 0.5) / (count * WIDTH)
+    sizes = np.array([NormalDist().inv_cdf(0.5 + level / 2) for level in levels])
+    return sizes[((strata + within) * WIDTH).astype(int)] * random.choice([-1, 1], shape)
 
 
 def fixed_noise(seed: int, draws: int, parameters: int) -> Singles:
-    """Normal draws (draws / 2, parameters, WIDTH), fixed across sweeps so that these converge.
+    """Normal draws, fixed across sweeps so that these converge.
 
-    The kernels add their mirror images. Each lane has its own Latin hypercube, made to have exactly
-    unit variance and no correlation between the state and any parameter. Neighbouring trials'
-    errors then cancel.
+    Each lane has its own Latin hypercube, made to have exactly unit variance and no correlation
+    between the state and any parameter. Neighbouring trials' errors then cancel.
     """
-    random, half = np.random.default_rng([seed, draws]), draws // 2
-    strata = random.random((half, parameters, WIDTH)).argsort(axis=0)
-    within = (random.random((half, parameters, WIDTH)).argsort(axis=2) + 0.5) / WIDTH
-    levels = (np.arange(half * WIDTH) + 0.5) / (half * WIDTH)
-    sizes = np.array([NormalDist().inv_cdf(0.5 + level / 2) for level in levels])
-    noise = sizes[((strata + within) * WIDTH).astype(int)] * random.choice([-1, 1], strata.shape)
-    if half > 1:
-        state = noise[:, INITIAL, None]
-        noise[:, INITIAL + 1 :] -= (state * (state * noise).sum(0) / (state**2).sum(0))[
-            :, INITIAL + 1 :
-        ]
+    cube = _latin_hypercube(np.random.default_rng([seed, draws]), draws // 2, parameters)
+    # A seed's results rest on which of the dimensions are taken.
+    state, pairs = cube[:, [INITIAL]], cube[:, SLOPES:]
+    if len(cube) > 1:
+        pairs -= state * (state * pairs).sum(axis=0) / (state**2).sum(axis=0)
+    noise = np.concatenate([state, pairs], axis=1)
     noise /= np.sqrt(np.mean(noise**2, axis=0)) + 1e-30
-    return noise.astype(np.float32)
+    return np.ascontiguousarray(noise, np.float32)
 
 
 @lru_cache(maxsize=16)
@@ -40,8 +53,8 @@ def sweep_noise(seed: int, draws: int, parameters: int) -> Singles:
     Its signs are a Hadamard matrix's, so the errors of neighbouring trials cancel.
     """
     signs = reduce(np.kron, [np.array([[1, 1], [1, -1]])] * (WIDTH.bit_length() - 1))
-    rough = np.ones((1, parameters, WIDTH))
-    rough[0, SLOPES:] = np.resize(signs[1:], (parameters - SLOPES, WIDTH))
+    rough = np.ones((1, _variable_count(parameters), WIDTH))
+    rough[0, PAIR_NOISE:] = np.resize(signs[1:], (parameters - SLOPES, WIDTH))
     return np.concatenate([rough, fixed_noise(seed, draws, parameters)], dtype=np.float32)
 
 
@@ -51,9 +64,7 @@ def summary_noise(seed: int, draws: int, parameters: int) -> Singles:
 
     Every lane has the same ones, so that the probabilities' bands are smooth over the trials.
     """
-    used = [INITIAL, *range(SLOPES, parameters)]
-    half = max(draws // 2, len(used) + 1)
-    noise = np.zeros((half, parameters, WIDTH))
-    columns = np.linalg.qr(np.random.default_rng(seed).normal(size=(half, len(used))))[0]
-    noise[:, used] = math.sqrt(half) * columns[..., None]
-    return noise.astype(np.float32)
+    variables = _variable_count(parameters)
+    half = max(draws // 2, variables + 1)
+    columns = np.linalg.qr(np.random.default_rng(seed).normal(size=(half, variables)))[0]
+    return np.repeat(math.sqrt(half) * columns[..., None], WIDTH, axis=2).astype(np.float32)

@@ -7,30 +7,33 @@ import numpy as np
 
 from fastvb.kernels import kalman
 from fastvb.kernels.meanfield.posterior import (
-    Posterior,
+    MeanField,
     covariance_of,
     prior_gradient,
     set_covariance,
     variance_of,
 )
 from fastvb.kernels.parameters import DRIFT, INITIAL, PRECISION, RETENTION
-from fastvb.kernels.simd.arrays import LaneArray, Records
+from fastvb.kernels.simd.arrays import Floats, Records, Singles
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.lanes import as_lanes, spread, total
 from fastvb.kernels.simd.scratch import new_zeros, padded
 
-# Rows of `Chain.rows`: the filtered moments, 1 where a step follows, and scratch.
-CHAIN_MEAN, CHAIN_VARIANCE, _STEPS, _SURPRISE, _LATER, _GAIN, _REST = range(7)
-_PULL, _CURVATURE = _GAIN, _REST
-_TOP, _SIZE, _UNDER = range(3)  # rows of `Chain.fractions`
-_STRETCH = 16  # trials between the filter's rescalings, too few to overflow float64
+# Rows of `StateRecursion.rows`, which has a column for each state.
+FILTERED_MEAN, FILTERED_VARIANCE = range(2)
+_HAS_STEP = 2  # 1 where a step follows, else 0
+_PULL, _CURVATURE = 3, 4  # of its site, times the noise
+_GAIN, _CONDITIONAL_VARIANCE = 5, 6  # given the next state; see `kalman.look_back`
+_NEXT_CORRECTION, _NEXT_VARIANCE = 7, 8  # the next one's smoothed less predicted mean, and variance
+_RESCALING_INTERVAL = 16  # trials, too few to overflow float64
+_LEAST_RATIO, _MOST_RATIO = 0.3, 3.0  # of the precision to its last value, whose sums it rests on
 
 
-class Chain(NamedTuple):
-    """A column for each state. Only the bare recursions are scalar; the rest is on Lanes."""
+class StateRecursion(NamedTuple):
+    """The filter's and smoother's room. Only the bare recursions are scalar; the rest is Lanes."""
 
-    rows: LaneArray  # float32 (7, padded)
-    fractions: LaneArray  # (3, trials + 1), scratch
+    rows: Singles  # (9, padded)
+    fractions: Floats  # (3, trials + 1): filtered `kalman.Fractions`
 
 
 class StepSums(NamedTuple):
@@ -45,130 +48,137 @@ class StepSums(NamedTuple):
 
 
 @equation
-def mean_transition(q: Posterior) -> tuple[float, float, float]:
-    noise = math.exp(-np.float64(q.centre[PRECISION]))
-    return np.float64(q.centre[RETENTION]), np.float64(q.centre[DRIFT]), noise
+def mean_transition(q: MeanField) -> tuple[float, float, float]:
+    """(retention, drift, noise)."""
+    noise = math.exp(-np.float64(q.mean[PRECISION]))
+    return np.float64(q.mean[RETENTION]), np.float64(q.mean[DRIFT]), noise
 
 
 @routine
-def new_chain(trials: int) -> Chain:
-    rows = new_zeros(_REST + 1, padded(trials + 1))
+def new_recursion(trials: int) -> StateRecursion:
+    rows = new_zeros(_NEXT_VARIANCE + 1, padded(trials + 1))
     for k in range(trials):
-        rows[_STEPS, k] = 1
-    return Chain(rows, np.empty((_UNDER + 1, trials + 1)))
+        rows[_HAS_STEP, k] = 1
+    return StateRecursion(rows, np.empty((3, trials + 1)))
 
 
 @equation
-def trials_of(chain: Chain) -> int:
-    return chain.fractions.shape[1] - 1
+def trials_of(recursion: StateRecursion) -> int:
+    return recursion.fractions.shape[1] - 1
 
 
 @equation
-def _run_filter(q: Posterior, prior: Records, sites: LaneArray, out: LaneArray) -> None:
-    """`kalman.update` and `predict`, on mean = top / under and variance = noise size / under.
-
-    These three are linear in their last values, so no trial waits for another's division. The
-    sites come multiplied by the noise, which leaves each one multiply-add behind its last value.
-    """
-    (retention, drift, noise), states = mean_transition(q), out.shape[1]
-    top, size, under = prior[INITIAL].mean, prior[INITIAL].sd ** 2 / noise, 1.0
-    for start in range(0, states, _STRETCH):
-        for k in range(start, min(start + _STRETCH, states)):
-            pull, curvature = sites[_PULL, k], sites[_CURVATURE, k]
-            updated = under + curvature * size
-            out[_TOP, k], out[_SIZE, k], out[_UNDER, k] = top + pull * size, size, updated
-            top = retention * top + (retention * pull * size + drift * updated)
-            size, under = (retention * retention + curvature) * size + under, updated
-        top, size, under = top * (1 / under), size * (1 / under), 1.0
+def _run_filter(q: MeanField, prior: Records, rows: Singles, fractions: Floats) -> None:
+    retention, drift, noise = mean_transition(q)
+    states = fractions.shape[1]
+    ahead = prior[INITIAL].mean, prior[INITIAL].sd ** 2 / noise, 1.0
+    for start in range(0, states, _RESCALING_INTERVAL):
+        for k in range(start, min(start + _RESCALING_INTERVAL, states)):
+            pull, curvature = rows[_PULL, k], rows[_CURVATURE, k]
+            filtered, ahead = kalman.step_in_fractions(ahead, pull, curvature, retention, drift)
+            fractions[0, k], fractions[1, k], fractions[2, k] = filtered
+        share = 1 / ahead[2]
+        ahead = ahead[0] * share, ahead[1] * share, 1.0
+    for k in range(states):
+        share = 1 / fractions[2, k]
+        rows[FILTERED_MEAN, k] = fractions[0, k] * share
+        rows[FILTERED_VARIANCE, k] = noise * fractions[1, k] * share
 
 
 @kernel
 def filter_states(
-    q: Posterior, prior: Records, gradients: LaneArray, curvatures: LaneArray, chain: Chain
+    q: MeanField, prior: Records, gradients: Singles, curvatures: Singles, recursion: StateRecursion
 ) -> None:
-    """Overwrite the chain's filtered moments.
+    """Overwrite the filtered moments.
 
-    Each trial is one site, expanded about the smoothed mean. Doubt about retention and drift adds
-    another, -E[precision] (var(retention) x² + 2 cov(retention, drift) x) / 2, before each step.
+    Each trial is one site, expanded about the smoothed mean. Uncertainty in retention and drift
+    adds another before each step:
+    -E[precision] (var(retention) x² + 2 cov(retention, drift) x) / 2.
     """
-    noise, rows, means = mean_transition(q)[2], as_lanes(chain.rows), as_lanes(q.mean)
-    doubt_pull, doubt = -covariance_of(q, RETENTION), variance_of(q, RETENTION)
+    noise = mean_transition(q)[2]
+    step_pull, step_curvature = -covariance_of(q, RETENTION), variance_of(q, RETENTION)
+    rows = as_lanes(recursion.rows)
+    means = as_lanes(q.state_mean)
     for block in range(len(means)):
-        curvature, steps = as_lanes(curvatures)[block], rows[_STEPS, block]
+        curvature = as_lanes(curvatures)[block]
         pull = as_lanes(gradients)[block] + curvature * means[block]
-        rows[_PULL, block] = noise * pull + steps * doubt_pull
-        rows[_CURVATURE, block] = noise * curvature + steps * doubt
-    filtered, fractions = chain
-    _run_filter(q, prior, filtered, fractions)
-    for k in range(fractions.shape[1]):
-        share = 1 / fractions[_UNDER, k]
-        mean, variance = fractions[_TOP, k] * share, noise * fractions[_SIZE, k] * share
-        filtered[CHAIN_MEAN, k], filtered[CHAIN_VARIANCE, k] = mean, variance
+        rows[_PULL, block] = noise * pull + rows[_HAS_STEP, block] * step_pull
+        rows[_CURVATURE, block] = noise * curvature + rows[_HAS_STEP, block] * step_curvature
+    _run_filter(q, prior, recursion.rows, recursion.fractions)
 
 
 @equation
-def _run_smoother(rows: LaneArray, retention: float, drift: float, trials: int) -> None:
-    """Give each state the next one's smoothed variance, and smoothed less predicted mean.
-
-    That surprise is small beside the mean, which makes float32 safe.
-    """
-    surprise = variance = np.float32(0)
+def _run_smoother(rows: Singles, retention: float, drift: float, trials: int) -> None:
+    """It carries the correction, which is small beside the mean, and so float32 is safe."""
+    correction = variance = np.float32(0)
     for k in range(trials, 0, -1):
-        gain, jump = rows[_GAIN, k], rows[CHAIN_MEAN, k] - retention * rows[CHAIN_MEAN, k - 1]
-        rows[_SURPRISE, k - 1] = surprise = gain * surprise + (jump - drift)
-        rows[_LATER, k - 1] = variance = gain * gain * variance + rows[_REST, k]
+        gain = rows[_GAIN, k]
+        innovation = rows[FILTERED_MEAN, k] - retention * rows[FILTERED_MEAN, k - 1] - drift
+        correction = gain * correction + innovation
+        variance = gain * gain * variance + rows[_CONDITIONAL_VARIANCE, k]
+        rows[_NEXT_CORRECTION, k - 1], rows[_NEXT_VARIANCE, k - 1] = correction, variance
 
 
 @kernel
-def smooth_states(q: Posterior, chain: Chain, out: Posterior) -> StepSums:
-    """Overwrite out.mean and out.sd with the smoothed moments."""
+def smooth_states(q: MeanField, recursion: StateRecursion, out: MeanField) -> StepSums:
+    """Overwrite the states of `out` with the smoothed moments."""
     retention, drift, noise = mean_transition(q)
-    rows, sds, trials = as_lanes(chain.rows), as_lanes(out.sd), trials_of(chain)
+    trials = trials_of(recursion)
+    rows = as_lanes(recursion.rows)
+    means, sds = as_lanes(out.state_mean), as_lanes(out.state_sd)
     for block in range(len(sds)):
-        _, rows[_GAIN, block], rows[_REST, block] = kalman.look_back(
-            0.0, rows[CHAIN_VARIANCE, block], retention * rows[_STEPS, block], drift, noise
+        _, rows[_GAIN, block], rows[_CONDITIONAL_VARIANCE, block] = kalman.look_back(
+            0.0, rows[FILTERED_VARIANCE, block], retention * rows[_HAS_STEP, block], drift, noise
         )
-    _run_smoother(chain.rows, np.float32(retention), np.float32(drift), trials)
+    _run_smoother(recursion.rows, np.float32(retention), np.float32(drift), trials)
     x = xx = r = rx = mean_squares = explained = spread(0)
     for block in range(len(sds)):
-        steps, gain = rows[_STEPS, block], rows[_GAIN, block]
-        surprise, later = rows[_SURPRISE, block], rows[_LATER, block]
-        mean = rows[CHAIN_MEAN, block] + gain * surprise
-        variance = gain * gain * later + rows[_REST, block]
-        as_lanes(out.mean)[block], sds[block] = mean, math.sqrt(variance)
-        weight = steps / (retention * retention * rows[CHAIN_VARIANCE, block] + noise)
-        residual, narrowed = noise * weight * surprise, 1 - weight * later
-        x, xx = x + steps * mean, xx + steps * (mean * mean + variance)
-        r, rx = r + residual, rx + (residual * mean - noise * gain * narrowed)
+        gain = rows[_GAIN, block]
+        correction, next_variance = rows[_NEXT_CORRECTION, block], rows[_NEXT_VARIANCE, block]
+        mean = rows[FILTERED_MEAN, block] + gain * correction
+        variance = gain * gain * next_variance + rows[_CONDITIONAL_VARIANCE, block]
+        means[block], sds[block] = mean, math.sqrt(variance)
+
+        has_step = rows[_HAS_STEP, block]
+        weight = has_step / (retention * retention * rows[FILTERED_VARIANCE, block] + noise)
+        residual = noise * weight * correction
+        shrinkage = 1 - weight * next_variance  # of the next state's predicted variance
+        x += has_step * mean
+        xx += has_step * (mean * mean + variance)
+        r += residual
+        rx += residual * mean - noise * gain * shrinkage
         mean_squares += residual * residual
-        explained += noise * weight * narrowed  # 1 - var(r) / noise
+        explained += noise * weight * shrinkage  # 1 - var(r) / noise
     variances = noise * (trials - total(explained))
     return StepSums(total(x), total(xx), total(r), total(rx), total(mean_squares), variances)
 
 
 @equation
-def doubt_squares(q: Posterior, sums: StepSums, trials: int) -> float:
-    """What doubt about retention and drift adds to the expected squared residuals."""
+def residual_variances(q: MeanField, sums: StepSums, trials: int) -> float:
+    """`sums.variances`, plus what uncertainty in retention and drift adds."""
     crossed = 2 * covariance_of(q, RETENTION) * sums.x
-    return variance_of(q, RETENTION) * sums.xx + crossed + variance_of(q, DRIFT) * trials
+    added = variance_of(q, RETENTION) * sums.xx + crossed + variance_of(q, DRIFT) * trials
+    return sums.variances + added
 
 
 @kernel
 def update_transition(
-    q: Posterior, prior: Records, sums: StepSums, trials: int, damping: float
+    q: MeanField, prior: Records, sums: StepSums, trials: int, damping: float
 ) -> None:
     """Bayesian regression for (retention, drift) (eq. 16), then the precision (eq. 17)."""
     precision = 1 / mean_transition(q)[2]
     set_covariance(q, prior, RETENTION, precision * sums.xx, precision * sums.x, precision * trials)
-    g1, g2 = prior_gradient(prior, RETENTION, q.centre[RETENTION], q.centre[DRIFT])
-    g1, g2, cross = g1 + precision * sums.rx, g2 + precision * sums.r, covariance_of(q, RETENTION)
-    q.centre[RETENTION] += damping * (variance_of(q, RETENTION) * g1 + cross * g2)
-    q.centre[DRIFT] += damping * (cross * g1 + variance_of(q, DRIFT) * g2)
+    g1, g2 = prior_gradient(prior, RETENTION, q.mean[RETENTION], q.mean[DRIFT])
+    g1 += precision * sums.rx
+    g2 += precision * sums.r
+    covariance = covariance_of(q, RETENTION)
+    q.mean[RETENTION] += damping * (variance_of(q, RETENTION) * g1 + covariance * g2)
+    q.mean[DRIFT] += damping * (covariance * g1 + variance_of(q, DRIFT) * g2)
     if prior[PRECISION].sd > 0:
         # Eq. 17 with the variances moved to the numerator (MacKay's form): the same fixed
         # point, in far fewer sweeps.
         shape = prior[PRECISION].shape
         rate = shape * math.exp(-prior[PRECISION].mean)
-        free = trials - precision * (sums.variances + doubt_squares(q, sums, trials))
-        ratio = (2 * shape + free) / (2 * rate + sums.mean_squares) / precision
-        q.centre[PRECISION] += damping * math.log(min(max(ratio, 0.3), 3.0))
+        degrees_of_freedom = trials - precision * residual_variances(q, sums, trials)
+        ratio = (2 * shape + degrees_of_freedom) / (2 * rate + sums.mean_squares) / precision
+        q.mean[PRECISION] += damping * math.log(min(max(ratio, _LEAST_RATIO), _MOST_RATIO))

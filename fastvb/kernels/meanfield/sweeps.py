@@ -1,55 +1,87 @@
 """Sweep the updates to a fixed point."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from fastvb.kernels.meanfield import anderson, ridges
-from fastvb.kernels.meanfield.moments import TERMS, Moments, anticipate_pairs, take_moments
-from fastvb.kernels.meanfield.pairs import update_pairs
-from fastvb.kernels.meanfield.posterior import (
-    Posterior,
+from fastvb.kernels.meanfield.moments import (
+    SoftmaxDraws,
+    SoftmaxMoments,
+    anticipate_pairs,
     draw_parameters,
-    set_units,
-    slope_gap,
-    view_posterior,
+    new_draws,
+    new_moments,
+    take_moments,
 )
+from fastvb.kernels.meanfield.pairs import update_pairs
+from fastvb.kernels.meanfield.posterior import MeanField, set_weights, vector_size, view_posterior
 from fastvb.kernels.meanfield.states import (
-    Chain,
+    StateRecursion,
     filter_states,
     smooth_states,
     trials_of,
     update_transition,
 )
+from fastvb.kernels.observations.choices import slope_range
 from fastvb.kernels.parameters import INITIAL, SLOPES, choice_count, slope_of
-from fastvb.kernels.simd.arrays import LaneArray, Lanes, Records
+from fastvb.kernels.simd.arrays import Floats, LaneArray, Lanes, Records, Singles
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.lanes import WIDTH, as_lanes, largest, spread
-from fastvb.kernels.simd.scratch import new_zeros
+from fastvb.kernels.simd.scratch import new_lanes, new_zeros, padded
 from fastvb.status import Status
 
-# The largest change in a sweep, in posterior sd, at up to 8 draws: it leaves far less than their
-# Monte Carlo error. With more draws it falls in proportion, as far as float32 allows.
+# The largest change in a sweep, in posterior sd, at up to _USUAL_DRAWS: it leaves far less than
+# their Monte Carlo error. With more draws it falls in proportion, as far as float32 allows.
 TOLERANCE, _LEAST_TOLERANCE = 0.01, 1e-4
+_USUAL_DRAWS = 8
 MAX_SWEEPS = 2000
 _FLIPPING_SWEEPS = 60  # near slope 0 the draws' own noise would flip the mode for ever
+_LEAST_FLIP_GAIN = 1e-3  # in nats; between equal modes, rounding must not decide
 _PLAIN_SWEEPS = 2  # too far from linear to extrapolate from
 # Made with one pair of draws, the first row of the noise. They must not fill Anderson's memory.
 _ROUGH_SWEEPS = 6
+_PATIENCE = 12  # sweeps without progress, over twice Anderson's memory, before damping is halved
+_LEAST_DAMPING = 0.1  # below this it is not helping, and starts again from 1
 _LONGEST_STEP = 3.0  # in posterior sd, or in logits
-_SWINGING = 30.0  # the state's variance, in logits, at which its sd takes half steps
+_HALF_STEP_VARIANCE = 30.0  # the state's, in logits, at which its sd takes half steps
+# The start is nearly certain, so that the first sweep is nearly one of Laplace's method.
+_FIRST_STATE_SD, _FIRST_PAIR_SD = 0.3, 0.1
+
+
+class SweepRoom(NamedTuple):
+    draws: SoftmaxDraws
+    moments: SoftmaxMoments
+    smoothed: MeanField  # only its states are used
+    information: Floats  # (2 choices, 2 choices): of the pairs
+    pair_step: Floats  # (parameters)
+
+
+@routine
+def _new_room(prior: Records, trials: int, draws: int) -> SweepRoom:
+    choices = choice_count(prior)
+    smoothed = new_zeros(1, vector_size(trials, len(prior)))[0]
+    return SweepRoom(
+        new_draws(draws, len(prior), choices),
+        new_moments(padded(trials + 1) // WIDTH, choices),
+        view_posterior(smoothed, trials, len(prior)),
+        np.zeros((2 * choices, 2 * choices)),
+        np.zeros(len(prior)),
+    )
 
 
 @kernel
-def _start(q: Posterior, prior: Records, target: int, trials: int) -> None:
-    """Start at the prior's means, nearly certain, with the target's slope standing out."""
+def _start(q: MeanField, prior: Records, target: int, trials: int) -> None:
+    """Start at the prior's means, with the target's slope standing out."""
     for row in range(len(prior)):
-        q.centre[row] = prior[row].mean
-        q.spread[row] = 0.1 * min(prior[row].sd, 1.0) * (row >= SLOPES)
-    q.centre[slope_of(target)] += min(prior[slope_of(target)].sd, 1.0)
+        q.mean[row] = prior[row].mean
+    for row in range(SLOPES, len(prior)):
+        q.diagonal[row] = _FIRST_PAIR_SD * min(prior[row].sd, 1.0)
+    q.mean[slope_of(target)] += min(prior[slope_of(target)].sd, 1.0)
     for k in range(trials + 1):
-        q.mean[k], q.sd[k] = prior[INITIAL].mean, 0.3
-    q.sd[0] = min(prior[INITIAL].sd, 0.3)
+        q.state_mean[k], q.state_sd[k] = prior[INITIAL].mean, _FIRST_STATE_SD
+    q.state_sd[0] = min(prior[INITIAL].sd, _FIRST_STATE_SD)
 
 
 @equation
@@ -57,96 +89,118 @@ def _sd_share(logit_sd: Lanes) -> Lanes:
     """How much of its step a state's sd takes: all if it is narrow, a third if it is wide.
 
     In a long run of one choice a wider sd raises the curvature, which narrows the sd, and whole
-    steps would swing between the two.
+    steps would oscillate between the two.
     """
-    return (_SWINGING + logit_sd * logit_sd) / (_SWINGING + 3 * logit_sd * logit_sd)
+    variance = logit_sd * logit_sd
+    return (_HALF_STEP_VARIANCE + variance) / (_HALF_STEP_VARIANCE + 3 * variance)
 
 
 @kernel
-def _step_states(q: Posterior, smoothed: Posterior) -> float:
+def _step_states(q: MeanField, smoothed: MeanField) -> float:
     """Move q's states towards `smoothed`; return the share of the way that the means could go."""
-    gap = slope_gap(q) + 1e-9
-    logit, longest = 1 / gap, spread(0)
-    old, new, sds = as_lanes(q.mean), as_lanes(smoothed.mean), as_lanes(q.sd)
-    for block in range(len(old)):
-        sds[block] += _sd_share(gap * sds[block]) * (as_lanes(smoothed.sd)[block] - sds[block])
-        longest = max(longest, abs(new[block] - old[block]) / (sds[block] + logit))
+    steepness = slope_range(q.mean) + 1e-9
+    one_logit = 1 / steepness
+    means, sds = as_lanes(q.state_mean), as_lanes(q.state_sd)
+    new_means, new_sds = as_lanes(smoothed.state_mean), as_lanes(smoothed.state_sd)
+    longest = spread(0)
+    for block in range(len(means)):
+        sds[block] += _sd_share(steepness * sds[block]) * (new_sds[block] - sds[block])
+        longest = max(longest, abs(new_means[block] - means[block]) / (sds[block] + one_logit))
     share = min(1.0, _LONGEST_STEP / (largest(longest) + 1e-30))
-    for block in range(len(old)):
-        old[block] += share * (new[block] - old[block])
+    for block in range(len(means)):
+        means[block] += share * (new_means[block] - means[block])
     return share
+
+
+@equation
+def _sweep(
+    q: MeanField,
+    prior: Records,
+    chosen: LaneArray,
+    noise: Singles,
+    is_first: bool,
+    recursion: StateRecursion,
+    room: SweepRoom,
+) -> bool:
+    """Update each factor once, but at first not the pairs. Returns whether no step was cut."""
+    moments = room.moments
+    if not is_first:
+        ridges.shift_states(q, prior)
+        ridges.scale_states(q, prior)
+    draw_parameters(q, noise, room.draws)
+    take_moments(q, room.draws, 2 * len(noise), chosen, moments)
+    if not is_first:
+        update_pairs(q, prior, moments, room.information, room.pair_step)
+        anticipate_pairs(q, room.pair_step, chosen, moments)
+    filter_states(q, prior, moments.gradient, moments.curvature, recursion)
+    sums = smooth_states(q, recursion, room.smoothed)
+    share = _step_states(q, room.smoothed)
+    update_transition(q, prior, sums, trials_of(recursion), share)
+    return share == 1
 
 
 @routine
 def converge(
-    vector: LaneArray,
+    vector: Singles,
     prior: Records,
     chosen: LaneArray,
     target: int,
-    noise: LaneArray,
-    chain: Chain,
+    noise: Singles,
+    recursion: StateRecursion,
 ) -> tuple[int, int]:
-    """Overwrite the posterior in `vector`, and the chain. Returns the status and the sweeps."""
-    trials, count, rows = trials_of(chain), choice_count(prior), len(chosen) * WIDTH
-    spare, draws = new_zeros(5, len(vector)), 2 * (len(noise) - 1)
-    q = view_posterior(vector, trials, len(prior))
-    units = view_posterior(spare[0], trials, len(prior))
-    smoothed = view_posterior(spare[2], trials, len(prior))
-    point, weights, before = as_lanes(vector), as_lanes(spare[0]), as_lanes(spare[1])
-    thetas = as_lanes(new_zeros(draws, len(prior) * WIDTH))
-    moments = Moments(
-        spare[3][:rows],
-        spare[4][:rows],
-        as_lanes(new_zeros(len(chosen), count * WIDTH)),
-        as_lanes(new_zeros(count, 5 * WIDTH)),
-        as_lanes(new_zeros(TERMS + count, draws * WIDTH)),
-    )
-    matrix, step = np.zeros((2 * count, 2 * count)), np.zeros(len(prior))
+    """Overwrite the posterior in `vector`, and the recursion. Returns the status and the sweeps."""
+    trials = trials_of(recursion)
+    rough_noise, full_noise = noise[:1], noise[1:]
+    draws = 2 * len(full_noise)
+    tolerance = max(TOLERANCE * min(_USUAL_DRAWS / draws, 1.0), _LEAST_TOLERANCE)
+    room = _new_room(prior, trials, draws)
     history = anderson.new_history(len(vector))
-    tolerance = max(TOLERANCE * min(8 / draws, 1.0), _LEAST_TOLERANCE)
+    point, before = as_lanes(vector), new_lanes(1, len(vector) // WIDTH)[0]
+    weight_vector = new_zeros(1, len(vector))[0]
+    weights = as_lanes(weight_vector)
+    q = view_posterior(vector, trials, len(prior))
+    weights_of_q = view_posterior(weight_vector, trials, len(prior))
 
     _start(q, prior, target, trials)
-    # `linked`: whether this sweep can be compared with the last.
-    remembered, linked, damping, best, stalled = 0, False, 1.0, math.inf, 0
+    remembered = 0  # differences between sweeps
+    is_comparable = False  # whether this sweep may be differenced with the last
+    damping = 1.0
+    least_change = math.inf
+    stalled = 0  # sweeps since the least change
     for sweep in range(1, MAX_SWEEPS + 1):
-        if 1 < sweep <= _FLIPPING_SWEEPS and ridges.flip_gain(q, prior) > 1e-3:
+        if 1 < sweep <= _FLIPPING_SWEEPS and ridges.flip_gain(q, prior) > _LEAST_FLIP_GAIN:
             ridges.flip_states(q, prior)
-            remembered, linked = 0, False
+            remembered = 0
+            is_comparable = False
         for block in range(len(point)):
             before[block] = point[block]
-        if sweep > 1:
-            ridges.shift_states(q, prior)
-            ridges.scale_states(q, prior)
-        normals = noise[1:] if sweep > _ROUGH_SWEEPS else noise[:1]
-        draw_parameters(q, normals, thetas)
-        take_moments(q, thetas[: 2 * len(normals)], chosen, moments)
-        if sweep > 1:
-            update_pairs(q, prior, moments, matrix, step)
-            anticipate_pairs(q, step, chosen, moments)
-        filter_states(q, prior, moments.gradient, moments.curvature, chain)
-        sums = smooth_states(q, chain, smoothed)
-        share = _step_states(q, smoothed)
-        update_transition(q, prior, sums, trials, share)
+        is_rough = sweep <= _ROUGH_SWEEPS
+        normals = rough_noise if is_rough else full_noise
+        is_whole = _sweep(q, prior, chosen, normals, sweep == 1, recursion, room)
 
-        set_units(q, units)
+        set_weights(q, weights_of_q)
         change = anderson.remember(history, remembered, before, point, weights, damping)
         if math.isnan(change):
             return Status.FAILED, sweep
-        if sweep > _ROUGH_SWEEPS:
+        if not is_rough:
             if change < tolerance:
                 return Status.OK, sweep
-            best, stalled = (change, 0) if change < best else (best, stalled + 1)
-        if stalled > 12:
-            remembered, linked, best, stalled = 0, False, math.inf, 0
-            damping = damping / 2 if damping > 0.1 else 1.0
-        elif _PLAIN_SWEEPS < sweep < MAX_SWEEPS and share == 1:
-            remembered += linked
-            if not anderson.extrapolate(
-                history, remembered, weights, damping, _LONGEST_STEP, point
-            ):
-                remembered = 0
-            # Differences between rough sweeps stay useful; the one across the change does not.
-            linked = sweep != _ROUGH_SWEEPS
-        else:
-            remembered, linked = 0, False
+            stalled = 0 if change < least_change else stalled + 1
+            least_change = min(change, least_change)
+
+        is_linear = is_whole and _PLAIN_SWEEPS < sweep < MAX_SWEEPS
+        if stalled > _PATIENCE:
+            damping = damping / 2 if damping > _LEAST_DAMPING else 1.0
+            least_change = math.inf
+            stalled = 0
+            is_linear = False
+        if is_linear and is_comparable:
+            remembered += 1
+        if not (
+            is_linear
+            and anderson.extrapolate(history, remembered, weights, damping, _LONGEST_STEP, point)
+        ):
+            remembered = 0
+        # Differences between rough sweeps stay useful; the one across the change does not.
+        is_comparable = is_linear and sweep != _ROUGH_SWEEPS
     return Status.NOT_CONVERGED, MAX_SWEEPS

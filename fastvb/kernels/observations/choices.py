@@ -17,8 +17,8 @@ def logit(theta: LaneArray, choice: int, x: Lanes) -> Lanes:
 
 @equation
 def rival(chosen: int, index: int) -> int:
-    """The index-th of the other choices, without a branch on the data."""
-    return index + (index >= chosen)
+    """The index-th of the other choices."""
+    return index + 1 if index >= chosen else index
 
 
 @equation
@@ -53,14 +53,16 @@ def slope_range(theta: LaneArray) -> Lanes:
     """How fast, at most, a log-probability changes with the state."""
     low = high = theta[slope_of(0)]
     for choice in range(1, choice_count(theta)):
-        low, high = min(low, theta[slope_of(choice)]), max(high, theta[slope_of(choice)])
+        low = min(low, theta[slope_of(choice)])
+        high = max(high, theta[slope_of(choice)])
     return high - low
 
 
 @equation
-def _top_logit(theta: LaneArray, x: Lanes, logits: LaneArray) -> Lanes:
-    top = spread(-math.inf)
-    for choice in range(len(logits)):
+def _fill_logits(theta: LaneArray, x: Lanes, logits: LaneArray) -> Lanes:
+    """Returns the largest."""
+    logits[0] = top = logit(theta, 0, x)
+    for choice in range(1, len(logits)):
         logits[choice] = value = logit(theta, choice, x)
         top = max(top, value)
     return top
@@ -68,26 +70,36 @@ def _top_logit(theta: LaneArray, x: Lanes, logits: LaneArray) -> Lanes:
 
 @equation
 def softmax(theta: LaneArray, x: Lanes, terms: LaneArray) -> Lanes:
-    """Overwrite `terms` with unnormalised probabilities, and return their normaliser."""
-    top = _top_logit(theta, x, terms)
-    summed = spread(0)
-    for choice in range(len(terms)):
-        terms[choice] = term = exp_negative(terms[choice] - top)
+    """Overwrite `terms` with the probabilities over the largest one; return 1 / their sum.
+
+    It serves floats and Lanes alike.
+    """
+    top = _fill_logits(theta, x, terms)
+    terms[0] = summed = math.exp(terms[0] - top)
+    for choice in range(1, len(terms)):
+        terms[choice] = term = math.exp(terms[choice] - top)
         summed += term
     return 1 / summed
 
 
 @equation
-def softmax_in_parts(theta: LaneArray, x: Lanes, terms: LaneArray) -> tuple[Lanes, Lanes]:
-    """Like `softmax`, but returns the sum of the terms that are 1 and the sum of the rest.
+def add_to_parts(term: Lanes, winners: Lanes, losers: Lanes) -> tuple[Lanes, Lanes]:
+    """Add a term to the sum of those that are 1, or else to the sum of the rest.
 
     Kept apart, they give a choice's odds without cancellation, however near 1 its probability.
     """
-    top, winners, losers = _top_logit(theta, x, terms), spread(0), spread(0)
+    wins = where(term < 1, 0, term)
+    return winners + wins, losers + (term - wins)
+
+
+@equation
+def softmax_in_parts(theta: LaneArray, x: Lanes, terms: LaneArray) -> tuple[Lanes, Lanes]:
+    """`softmax`, returning the sums of `add_to_parts`. A second pass for those would be slower."""
+    top = _fill_logits(theta, x, terms)
+    winners = losers = spread(0)
     for choice in range(len(terms)):
         terms[choice] = term = exp_negative(terms[choice] - top)
-        wins = where(term < 1, 0, term)
-        winners, losers = winners + wins, losers + (term - wins)
+        winners, losers = add_to_parts(term, winners, losers)
     return winners, losers
 
 
@@ -97,18 +109,33 @@ def odds_from_parts(term: Lanes, winners: Lanes, losers: Lanes) -> Lanes:
 
 
 @kernel
+def softmax_of_draws(
+    thetas: LaneArray, states: LaneArray, tops: LaneArray, terms: LaneArray
+) -> None:
+    """`softmax`'s terms (choices, draws) at many draws, whose largest logits go in `tops`.
+
+    With the draws in the inner loop, the processor overlaps their exps.
+    """
+    for draw in range(len(thetas)):
+        top = logit(thetas[draw], 0, states[draw])
+        for choice in range(1, len(terms)):
+            top = max(top, logit(thetas[draw], choice, states[draw]))
+        tops[draw] = top
+    for choice in range(len(terms)):
+        for draw in range(len(thetas)):
+            gap = logit(thetas[draw], choice, states[draw]) - tops[draw]
+            terms[choice, draw] = exp_negative(gap)
+
+
+@kernel
 def draw_choice(parameters: Floats, x: float, stream: Stream, probability: Floats) -> int:
     """Overwrite `probability` with the softmax at state x, and draw a choice from it."""
-    count, top, summed = len(probability), -math.inf, 0.0
-    for choice in range(count):
-        probability[choice] = logit(parameters, choice, x)
-        top = max(top, probability[choice])
-    for choice in range(count):
-        probability[choice] = math.exp(probability[choice] - top)
-        summed += probability[choice]
-    chosen, left = 0, uniform(stream)
-    for choice in range(count):
-        probability[choice] /= summed
+    share = softmax(parameters, x, probability)
+    for choice in range(len(probability)):
+        probability[choice] *= share
+    left = uniform(stream)
+    for choice in range(len(probability) - 1):
         left -= probability[choice]
-        chosen += left > 0
-    return min(chosen, count - 1)
+        if not left > 0:
+            return choice
+    return len(probability) - 1

@@ -1,9 +1,16 @@
-"""The normal distribution's upper tail, for censored values."""
+"""The normal distribution's tails."""
+
+import math
 
 from fastvb.kernels.simd.arrays import Lanes
 from fastvb.kernels.simd.compiling import equation
 from fastvb.kernels.simd.elementary import LOG_2PI, exp_negative, log
 from fastvb.kernels.simd.lanes import where
+
+
+@equation
+def normal_cdf(z: float) -> float:
+    return math.erfc(-z / math.sqrt(2.0)) / 2
 
 
 @equation

@@ -4,6 +4,9 @@ import math
 
 from fastvb.kernels.simd.arrays import Floats, LaneArray
 from fastvb.kernels.simd.compiling import kernel
+from fastvb.kernels.simd.lanes import spread
+
+_LEAST_PIVOT = 1e-5  # of its diagonal entry: above float32's rounding, so a null one is harmless
 
 
 @kernel
@@ -21,6 +24,26 @@ def cholesky(matrix: Floats, size: int) -> bool:
             else:
                 return False
     return True
+
+
+@kernel
+def cholesky_of_lanes(matrix: LaneArray, out: LaneArray) -> None:
+    """out = the factor of a semi-definite matrix in each lane. `out` may be `matrix` itself.
+
+    Unlike `cholesky` it cannot stop for one lane. So any other matrix gets the factor of a
+    semi-definite one near it, with the same positive diagonal.
+    """
+    for i in range(len(out)):
+        unexplained = diagonal = max(matrix[i, i], 0)
+        for j in range(i):
+            rest = matrix[i, j]
+            for k in range(j):
+                rest -= out[i, k] * out[j, k]
+            most = math.sqrt(unexplained)
+            out[i, j] = value = min(max(rest / out[j, j], -most), most)
+            out[j, i] = spread(0)
+            unexplained = max(unexplained - value * value, 0)
+        out[i, i] = math.sqrt(max(unexplained, _LEAST_PIVOT * diagonal + 1e-20))
 
 
 @kernel
@@ -55,7 +78,7 @@ def invert(factor: Floats, out: Floats) -> None:
     """out = (factor factor')⁻¹."""
     for i in range(len(factor)):
         for j in range(len(factor)):
-            out[i, j] = i == j
+            out[i, j] = 1 if i == j else 0
         solve(factor, out[i], len(factor))
 
 

@@ -16,7 +16,8 @@ LOG_2PI = 1.8378770664093453
 EXP_LIMIT = 80.0  # exp of this, and its reciprocal, are normal float32 numbers
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest whole number in the low bits
 _MANTISSA_BITS = 23
-_ROOT_HALF_BITS, _ONE_BITS = 0x3F3504F3, 0x3F800000
+_ROOT_HALF_BITS = 0x3F3504F3  # of sqrt(1 / 2) in float32
+_ONE_BITS = 0x3F800000
 
 
 @instruction
@@ -34,7 +35,8 @@ def split_power_of_two(_: Any, value: Any) -> Any:
     """(m, n) with value = m 2^n and m within a factor sqrt(2) of 1."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        bits, places = builder.bitcast(values[0], INTEGERS), INTEGERS(_MANTISSA_BITS)
+        bits = builder.bitcast(values[0], INTEGERS)
+        places = INTEGERS(_MANTISSA_BITS)
         power = builder.ashr(builder.sub(bits, INTEGERS(_ROOT_HALF_BITS)), places)
         mantissa = builder.bitcast(builder.sub(bits, builder.shl(power, places)), FLOATS)
         parts = (mantissa, builder.sitofp(power, FLOATS))

@@ -15,8 +15,7 @@ from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
-WIDTH = 32
-
+WIDTH = 32  # several registers, so that a recursion's latency is hidden
 
 FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
@@ -69,9 +68,11 @@ def _define(function: Any, arity: int, result: Any, emit: Callable[..., Any]) ->
         return emit(builder, *_vectors(context, builder, signature, values))
 
     infer_global(function)(Template)
-    mixed = [(VectorType, kind)[::order] for kind in _PLAIN for order in (1, -1) if arity == 2]
-    for kinds in [(VectorType,) * arity, *mixed]:
-        lower_builtin(function, *kinds)(lower)
+    lower_builtin(function, *[VectorType] * arity)(lower)
+    if arity == 2:
+        for plain in _PLAIN:
+            lower_builtin(function, VectorType, plain)(lower)
+            lower_builtin(function, plain, VectorType)(lower)
 
 
 def _llvm(name: str) -> Callable[..., Any]:
@@ -127,14 +128,17 @@ def where(_: Any, mask: Any, yes: Any, no: Any) -> Any:
 @instruction
 def lane(_: Any, vector: Any, index: Any) -> Any:
     """One lane's value."""
-    return types.float32(LANES, types.int64), lambda _, build, __, args: build.extract_element(
-        *args
-    )
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return builder.extract_element(*values)
+
+    return types.float32(LANES, types.int64), emit
 
 
 def _reduction(combine: Callable[..., Any]) -> Any:
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        vector, size = values[0], WIDTH
+        vector = values[0]
+        size = WIDTH
         while size > 1:
             size //= 2
             indices = ir.VectorType(ir.IntType(32), size)

@@ -10,7 +10,8 @@ from fastvb.kernels.simd.lanes import WIDTH, largest, spread, total
 @kernel
 def mean_and_sd(draws: LaneArray) -> tuple[float, float]:
     # Measuring from one draw keeps float32 accurate far from 0, and exact for a fixed value.
-    origin, first, second = largest(draws[0]), spread(0), spread(0)
+    origin = largest(draws[0])
+    first = second = spread(0)
     for block in range(len(draws)):
         offset = draws[block] - origin
         first += offset

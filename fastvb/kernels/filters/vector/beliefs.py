@@ -12,7 +12,7 @@ import numpy as np
 from fastvb.kernels.buffers import UNKNOWN, Sequences
 from fastvb.kernels.dynamics import drift_of
 from fastvb.kernels.filters import interface
-from fastvb.kernels.filters.vector.matrices import clear, factorise, lower, mirror
+from fastvb.kernels.filters.vector.matrices import clear, lower, mirror
 from fastvb.kernels.filters.vector.tilting import BELIEF, CURVATURE, FACTOR, ROWS, tilt
 from fastvb.kernels.filters.vector.transition import (
     Transition,
@@ -24,6 +24,7 @@ from fastvb.kernels.filters.vector.transition import (
 from fastvb.kernels.observations.choices import rival
 from fastvb.kernels.observations.trial import chosen_on
 from fastvb.kernels.parameters import PRECISION, SLOPES, intercept_of
+from fastvb.kernels.simd.algebra import cholesky_of_lanes
 from fastvb.kernels.simd.arrays import LaneArray, Lanes
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.lanes import spread
@@ -129,7 +130,7 @@ def observe(work: VectorFilter, track: Track, k: int, chosen: int, ahead: LaneAr
     logits = work.logits
     load(track, k, chosen, work.loadings)
     _project(work.loadings, ahead, track.local, chosen, work.cross, logits[BELIEF])
-    factorise(logits[BELIEF], logits[FACTOR][:-1])
+    cholesky_of_lanes(logits[BELIEF], logits[FACTOR][:-1])
     return tilt(track.data.points, k, logits)
 
 

@@ -1,7 +1,5 @@
 """Small matrices with a different one in each lane."""
 
-import math
-
 import numpy as np
 
 from fastvb.kernels.simd.arrays import LaneArray, Lanes
@@ -64,21 +62,3 @@ def multiply(left: LaneArray, right: LaneArray, out: LaneArray) -> None:
         for j in range(0, out.shape[1], 2):
             rows, columns = pair(i, out.shape[0]), pair(j, out.shape[1])
             store(out, rows, columns, tile(left, right, rows, columns, (0, left.shape[1])))
-
-
-@kernel
-def factorise(matrix: LaneArray, out: LaneArray) -> None:
-    """out = the Cholesky factor of a semi-definite matrix, which may be `out` itself.
-
-    Any other matrix gets that of a semi-definite one near it, with the same positive diagonal.
-    """
-    for i in range(len(out)):
-        left = diagonal = max(matrix[i, i], 0)
-        for j in range(i):
-            rest, most = matrix[i, j], math.sqrt(left)
-            for k in range(j):
-                rest -= out[i, k] * out[j, k]
-            value = min(max(rest / out[j, j], -most), most)
-            out[i, j], out[j, i], left = value, spread(0), max(left - value * value, 0)
-        # The floor is above float32's rounding, so a null direction stays harmless.
-        out[i, i] = math.sqrt(max(left, 1e-5 * diagonal + 1e-20))

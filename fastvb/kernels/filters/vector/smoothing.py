@@ -23,12 +23,12 @@ from fastvb.kernels.filters.vector.beliefs import (
     predict,
     weigh,
 )
-from fastvb.kernels.filters.vector.matrices import clear, factorise, mirror, multiply
+from fastvb.kernels.filters.vector.matrices import clear, mirror, multiply
 from fastvb.kernels.filters.vector.tilting import CURVATURE, as_site
 from fastvb.kernels.filters.vector.transition import Transition, step_root, transform
 from fastvb.kernels.parameters import PRECISION
 from fastvb.kernels.paths import add_moments
-from fastvb.kernels.simd.algebra import divide
+from fastvb.kernels.simd.algebra import cholesky_of_lanes, divide
 from fastvb.kernels.simd.arrays import LaneArray, Stream
 from fastvb.kernels.simd.compiling import kernel
 from fastvb.kernels.simd.lanes import spread
@@ -53,7 +53,7 @@ def _narrow(future: LaneArray, root: LaneArray, square: LaneArray) -> None:
     multiply(product, root.T, inner)
     for i in range(size):
         inner[i, i] += 1
-    factorise(inner, inner)
+    cholesky_of_lanes(inner, inner)
     for i in range(size):
         divide(inner, root[i])
 
@@ -91,7 +91,7 @@ def _add_choice(work: VectorFilter, track: Track, k: int, chosen: int, future: L
     square, matrix, update = work.square, work.loadings, work.updates[-1]
     (rivals, size), ahead = matrix.shape, square[AHEAD]
     root, mean = square[NOW][:size], ahead[size]
-    factorise(ahead, root)
+    cholesky_of_lanes(ahead, root)
     _narrow(future, root, square)
     _settle(future, root, mean[:0], mean, square)
     multiply(root, root, ahead[:size])
@@ -163,7 +163,7 @@ def _smooth(
             at_trial(track, k - 1)
             step_root(work.transition.mixing, track.local[PRECISION], root)
         else:
-            factorise(work.filtered[0], root)
+            cholesky_of_lanes(work.filtered[0], root)
         _narrow(work.futures[k], root, square)
         for p in range(len(paths)):
             state = paths[p][k * size :]

@@ -8,8 +8,8 @@ better. Each direction gets the blend that suits its width.
 
 import math
 
-from fastvb.kernels.filters.vector.matrices import factorise, multiply
-from fastvb.kernels.simd.algebra import divide, divide_transposed
+from fastvb.kernels.filters.vector.matrices import multiply
+from fastvb.kernels.simd.algebra import cholesky_of_lanes, divide, divide_transposed
 from fastvb.kernels.simd.arrays import LaneArray, Lanes
 from fastvb.kernels.simd.compiling import kernel
 from fastvb.kernels.simd.elementary import exp
@@ -132,10 +132,10 @@ def as_site(work: LaneArray) -> None:
     for r in range(rivals):
         for s in range(r + 1):
             left[r, s] = (r == s) - whitened[r, s]
-    factorise(left, left)
+    cholesky_of_lanes(left, left)
     for r in range(rivals + 1):
         divide(left, whitened[r])
         divide_transposed(left, whitened[r])
-    factorise(whitened, left)  # the points' errors may have left it a little negative
+    cholesky_of_lanes(whitened, left)  # the points' errors may have left it a little negative
     multiply(left, left, whitened[:rivals])
     _unwhiten(work)

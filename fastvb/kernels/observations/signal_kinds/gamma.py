@@ -13,8 +13,10 @@ from fastvb.kernels.simd.elementary import LOG_2PI, log
 def terms(
     value: float, deadline: float, level: Lanes, log_spread: Lanes
 ) -> tuple[Lanes, Lanes, Lanes]:
-    log_value, spread = math.log(min(value, deadline)), math.exp(log_spread)
-    log_ratio, shape = log_value - level, 1 / (spread * spread)
+    log_value = math.log(min(value, deadline))
+    log_ratio = log_value - level
+    spread = math.exp(log_spread)
+    shape = 1 / (spread * spread)
     if value >= deadline:  # Wilson and Hilferty: the cube root is nearly normal
         root = math.exp(log_ratio * (1 / 3))
         z = 3 * (root - 1) / spread + spread * (1 / 3)

@@ -13,7 +13,8 @@ from fastvb.kernels.simd.elementary import LOG_2PI
 def terms(
     value: float, deadline: float, level: Lanes, log_spread: Lanes
 ) -> tuple[Lanes, Lanes, Lanes]:
-    log_value, scale = math.log(min(value, deadline)), math.exp(-log_spread)
+    log_value = math.log(min(value, deadline))
+    scale = math.exp(-log_spread)
     z = (log_value - level) * scale
     if value >= deadline:
         survival, hazard = log_tail(z)

@@ -7,7 +7,7 @@ from fastvb.kernels.simd.arrays import Lanes, Stream
 from fastvb.kernels.simd.compiling import equation
 from fastvb.kernels.simd.lanes import spread
 
-_LARGEST_RATE = 1e7
+_LARGEST_RATE = 1e7  # float32 holds every count near this exactly
 
 
 @equation
@@ -17,7 +17,8 @@ def terms(
     # Measured from the count's own log, the large terms cancel in float64.
     origin = max(value, 1.0)
     gap = level - math.log(origin)
-    ratio, peak = math.exp(gap), value * math.log(origin) - origin - math.lgamma(value + 1)
+    ratio = math.exp(gap)
+    peak = value * math.log(origin) - origin - math.lgamma(value + 1)
     return value * gap - origin * (ratio - 1) + peak, value - origin * ratio, spread(0)
 
 
@@ -29,7 +30,8 @@ def sharpness(value: float, log_spread: Lanes) -> Lanes:
 @equation
 def draw(level: float, log_spread: float, stream: Stream) -> float:
     """Counts arrivals in a unit of time, many at once while many remain (Knuth's method)."""
-    left, count = min(math.exp(level), _LARGEST_RATE), 0.0
+    left = min(math.exp(level), _LARGEST_RATE)
+    count = 0.0
     while True:
         batch = float(max(int(left / 2 - 20), 1))  # overshooting is at least 12 sd away
         left -= streams.gamma(stream, batch)
