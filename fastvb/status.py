@@ -1,4 +1,4 @@
-"""Whether a fit can be trusted. Kernels return these, since an exception in `prange` can vanish."""
+"""Whether a fit can be trusted. Kernels return these, so that one bad sequence stops no other."""
 
 from enum import IntEnum
 
@@ -22,5 +22,5 @@ STATUS_MEANINGS = {
     Status.UNRELIABLE: "too few effective draws even with more effort, or too vague a prior",
     Status.FAILED: "the arithmetic overflowed, so there are no estimates",
     Status.STARTED_AT_CHANCE: "the free start diverged, so the curve starts at chance",
-    Status.NOT_RUN: "the fit was not run",
+    Status.NOT_RUN: "the fit could not be run, as when memory runs out",
 }

@@ -21,6 +21,7 @@ from fastvb.io.source import Source, blocks
 from fastvb.io.store import checked_hdf5_output
 from fastvb.io.tables import TableOptions
 from fastvb.model.specification import Model, choices_of
+from fastvb.notes import showing
 from fastvb.results.contents import FitContents
 from fastvb.results.fits import Fits, load
 from fastvb.settings import Settings
@@ -86,7 +87,10 @@ def fit(
     outline = before_data(model)
     if settings.group_labels:
         check_covered(outline)
-    with open_input(data, table_options, scratch, runner.say, outline) as source:
+    with (
+        showing(progress),
+        open_input(data, table_options, scratch, runner.say, outline) as source,
+    ):
         settings = replace(settings, chance=settings.chance or source.chance)
         defaults: Completion = dict
         if settings.group_labels:

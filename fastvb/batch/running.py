@@ -2,15 +2,13 @@
 
 import os
 import queue
-import sys
 import time
 from collections.abc import Callable
 from concurrent import futures
 from dataclasses import dataclass
 
-from tqdm import tqdm
-
-from fastvb import version
+from fastvb import notes, version
+from fastvb.background import PROMPT_SECONDS, in_background
 from fastvb.batch.pieces import Pieces
 from fastvb.errors import FastvbError, ModelError, whole_number
 from fastvb.fields import Arrays
@@ -25,7 +23,6 @@ PARALLEL_PIECE_SECONDS = 1.0  # half of it spent waiting for the other piece
 EXECUTOR_PIECE_SECONDS = 2.0  # long enough to hide a scheduler's overhead
 PIECE_BYTES = 16 << 20  # for each thread
 LOCAL_BYTES = 256 << 20  # in all the threads' pieces together
-PROMPT_SECONDS = 0.25  # a wait that a user does not notice
 
 _Piece = futures.Future[tuple[Arrays, float]]  # its arrays, and the seconds that they took
 
@@ -77,8 +74,8 @@ class Runner:
         return 1 if self.executor is not None else int(self.threads or usable_cores())
 
     def say(self, text: str) -> None:
-        if self.progress is not False:
-            print(text, file=sys.stderr, flush=True)
+        with notes.showing(self.progress):
+            notes.say(text)
 
     def to_memory(self, job: Job) -> Arrays:
         store = MemoryStore(job.layout)
@@ -98,17 +95,20 @@ class Runner:
             self.say(f"Continuing an interrupted run: {done:,} of {total:,} sequences are done.")
         # A parallel job has two pieces out, so that one is written while the other is computed.
         workers = 2 if job.threads > 1 else int(self.threads or usable_cores())
-        executor = self.executor or futures.ThreadPoolExecutor(workers, "fastvb")
+        submit: Callable[..., _Piece] = self.executor.submit if self.executor else in_background
         pieces = self._pieces(job, store.finished, workers)
         running: dict[_Piece, tuple[int, int, float]] = {}
         ready: queue.SimpleQueue[_Piece] = queue.SimpleQueue()
         try:
-            with self._bar(total, done) as bar:
+            with (
+                notes.showing(self.progress),
+                notes.progress_bar(total, self.unit, done=done) as bar,
+            ):
                 while pieces or running:
                     while pieces and len(running) < workers:
                         start, stop = pieces.take(workers)
                         task = job.task(start, stop)
-                        future = executor.submit(_timed, task, version.__version__)
+                        future = submit(_timed, task, version.__version__, not notes.is_quiet())
                         running[future] = start, stop, time.monotonic()
                         future.add_done_callback(ready.put)
                     try:
@@ -131,8 +131,6 @@ class Runner:
         finally:
             for unwanted in running:
                 unwanted.cancel()
-            if self.executor is None:
-                executor.shutdown(wait=not running)
 
     def _pieces(self, job: Job, finished: Ranges, workers: int) -> Pieces:
         if self.executor is not None:
@@ -140,16 +138,6 @@ class Runner:
         most_bytes = min(PIECE_BYTES * job.threads, LOCAL_BYTES // workers)
         seconds = PIECE_SECONDS if job.threads == 1 else PARALLEL_PIECE_SECONDS
         return Pieces(job.layout, finished, seconds, most_bytes, job.threads)
-
-    def _bar(self, total: int, done: int) -> "tqdm[None]":
-        return tqdm(
-            total=total,
-            initial=done,
-            unit=f" {self.unit}",
-            disable=self.progress is False,
-            delay=0 if self.progress else 1,
-            mininterval=0.2 if sys.stderr.isatty() else 2,
-        )
 
 
 def usable_cores() -> int:
@@ -168,11 +156,12 @@ def _window(pieces: int, waited: float, worked: float) -> int:
     return pieces + 1 if waited < max(worked, PROMPT_SECONDS) else max(2, pieces - 1)
 
 
-def _timed(task: Callable[[], Arrays], expected: str) -> tuple[Arrays, float]:
+def _timed(task: Callable[[], Arrays], expected: str, progress: bool) -> tuple[Arrays, float]:
     if version.__version__ != expected:
         raise FastvbError(
             f"A worker has fastvb {version.__version__}, and this machine {expected}. Install the "
             "same version everywhere."
         )
     began = time.perf_counter()
-    return task(), time.perf_counter() - began
+    with notes.showing(progress):  # an executor's workers do not inherit it
+        return task(), time.perf_counter() - began

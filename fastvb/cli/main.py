@@ -23,6 +23,7 @@ COMMANDS = {
     "report": "write one HTML page about a fitted dataset",
     "compare": "rank fits of the same data by their evidence",
     "recover": "run a simulation study: can this design recover these parameters?",
+    "compile": "compile every method now instead of at its first use, as for an image or a cluster",
 }
 REFUSED = 1
 INTERRUPTED = 128 + signal.SIGINT  # as shells report it

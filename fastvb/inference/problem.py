@@ -38,11 +38,12 @@ class Problem:
         return cls(data, model, settings, threads, sequences, pack_priors(model), options, out)
 
     def run(self, job: object) -> None:
-        """Call a job that fits one whole sequence, for each of them."""
+        """Call a job that fits a whole sequence, for each. One that raises is marked as not run."""
         plain = Sequences(*self.sequences)  # it has no filter to select
-        run_parallel(
-            job, self.threads, self.data.lengths, plain, self.priors, self.options, self.out
-        )
+        arguments = plain, self.priors, self.options, self.out
+        failed = np.zeros(len(self.data), bool)
+        run_parallel(job, self.threads, self.data.lengths, *arguments, failed=failed)
+        self.out.status[failed] = Status.NOT_RUN
 
 
 def _allocate(data: Sequences, model: Model, settings: Settings) -> Outputs:

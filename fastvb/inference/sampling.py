@@ -28,8 +28,9 @@ def sample_parameters(
     options: Options,
     threads: int | None,
     only: NDArray[np.bool_] | None = None,
+    failed: NDArray[np.bool_] | None = None,
 ) -> Sample:
-    """`only` marks the groups to draw, if not all."""
+    """`only` marks the groups to draw, if not all. `failed` is as for `run_parallel`."""
     trials = np.diff(data.offsets[data.groups])
     blocks = draw_blocks(choice_count.py_func(priors.table[: data.core]), options.effort)
     thetas = np.empty((len(trials), blocks, len(priors.table) * WIDTH), np.float32)
@@ -38,8 +39,8 @@ def sample_parameters(
     learned = np.count_nonzero(np.delete(priors.table["sd"], INITIAL))
     only = np.ones(len(trials), bool) if only is None else only
     if learned <= MOST_FOR_IMPORTANCE:
-        run_parallel(draw_by_importance, threads, trials, *arguments, only=only)
+        run_parallel(draw_by_importance, threads, trials, *arguments, only=only, failed=failed)
     hard = only & ~(sample.effective_draws >= options.effective_draws)
     if learned and hard.any():
-        run_parallel(draw_by_chains, threads, trials, *arguments, only=hard)
+        run_parallel(draw_by_chains, threads, trials, *arguments, only=hard, failed=failed)
     return sample

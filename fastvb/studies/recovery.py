@@ -11,6 +11,7 @@ from fastvb.batch.running import Job, Runner
 from fastvb.io.csv_output import write_csv
 from fastvb.io.layout import is_finished
 from fastvb.io.outputs import PathLike
+from fastvb.notes import showing
 from fastvb.studies.design import Study
 from fastvb.studies.folder import REPORT, TABLES, discard_partial, run_path, study_folder
 from fastvb.studies.recovery_tables import Recovery
@@ -37,11 +38,12 @@ def recover(
     threads, executor, progress, restart: how to run, as for `fastvb.fit`.
     """
     runner = Runner(threads, executor, progress, restart)
-    checked = read_study(study, runner.say)
-    if output is not None:
-        return _recover(checked, Path(output), runner, report)
-    with tempfile.TemporaryDirectory(prefix="fastvb-") as folder:
-        return _recover(checked, Path(folder), runner, False)
+    with showing(progress):
+        checked = read_study(study, runner.say)
+        if output is not None:
+            return _recover(checked, Path(output), runner, report)
+        with tempfile.TemporaryDirectory(prefix="fastvb-") as folder:
+            return _recover(checked, Path(folder), runner, False)
 
 
 def _recover(study: Study, folder: Path, runner: Runner, report: bool) -> Recovery:

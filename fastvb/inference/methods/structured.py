@@ -36,10 +36,13 @@ class GroupDraws(NamedTuple):
 
 def fit(data: Dataset, model: Model, settings: Settings, first: int, threads: int | None) -> Arrays:
     problem = Problem.of(data, model, settings, first, threads)
-    sample = sample_parameters(problem.sequences, problem.priors, problem.options, threads)
+    failed = np.zeros(len(data), bool)
+    arguments = problem.sequences, problem.priors, problem.options
+    sample = sample_parameters(*arguments, threads, failed=failed)
+    sample.thetas[failed] = np.nan
     alone = np.ones(len(data), np.int64)
     draws = GroupDraws(sample, np.arange(len(data)), alone, _is_empty(problem.sequences), {})
-    return complete(problem, draws)
+    return complete(problem, draws, ~failed)
 
 
 def _is_empty(data: Sequences) -> NDArray[np.bool_]:
@@ -48,12 +51,17 @@ def _is_empty(data: Sequences) -> NDArray[np.bool_]:
     return np.diff(np.append(0, np.cumsum(observed))[data.offsets]) == 0
 
 
-def complete(problem: Problem, draws: GroupDraws) -> Arrays:
-    """Results from the groups' draws. A group's evidence is divided among its sequences."""
+def complete(problem: Problem, draws: GroupDraws, only: NDArray[np.bool_] | None = None) -> Arrays:
+    """Results from the groups' draws. A group's evidence is divided among its sequences.
+
+    A sequence that `only` leaves out, or whose job raises, keeps the status "not run".
+    """
     sample, group, status = draws.sample, draws.group, problem.out.status
     drawn = Drawn(sample.thetas, group)
     arguments = problem.sequences, drawn, problem.options, problem.out
-    run_parallel(complete_sequence, problem.threads, problem.data.lengths, *arguments)
+    lengths = problem.data.lengths
+    failed = np.zeros(len(lengths), bool)
+    run_parallel(complete_sequence, problem.threads, lengths, *arguments, only=only, failed=failed)
 
     effective, empty = sample.effective_draws[group], draws.empty[group]
     enough = effective >= problem.options.effective_draws * _LEAST_SHARE_EFFECTIVE

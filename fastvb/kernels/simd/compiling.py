@@ -2,11 +2,10 @@
 
 import hashlib
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 from llvmlite.binding import Linkage
@@ -15,6 +14,8 @@ from numba.core.compiler import Compiler
 from numba.core.types import unliteral
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
+
+from fastvb.kernels.simd.cache import KernelCache
 
 # Not fastmath=True, which would make NaN undetectable, nor "reassoc", which would undo
 # compensated sums. Callees inherit unset flags from their first caller, so all are set here.
@@ -114,15 +115,33 @@ def generic(declaration: Callable[..., Any]) -> Any:
     return declaration
 
 
-def entry(function: Callable[..., Any], name: str, **options: Any) -> Any:
-    """Compile a function into a cache file of its own, called `name`.
+class Entry(NamedTuple):
+    """A function that is compiled for one signature."""
+
+    call: Callable[..., Any]
+    address: int
+    why_not_kept: str  # empty if it is in the cache
+    owner: Any  # the code lives as long as this does
+
+
+def entry(
+    function: Callable[..., Any],
+    name: str,
+    signature: tuple[Any, ...],
+    on_compiling: Callable[[], None] = lambda: None,
+    **options: Any,
+) -> Entry:
+    """Load a function from a cache file of its own, called `name`, or else compile it.
 
     Numba's cache does not notice an edit to a callee in another file, so the name also carries a
     hash of every kernel's source.
     """
     function.__qualname__ = f"{name}_{_SOURCE_HASH[:12]}"
     options["pipeline_class"] = _compiler_into(_Whole)
-    compiled = numba.njit(**_FLAGS, **options)(function)
-    with suppress(RuntimeError):  # no writable folder: compile in each process instead
-        compiled.enable_caching()
-    return compiled
+    compiled: Any = numba.njit(**_FLAGS, **options)(function)
+    cache = KernelCache(function, on_compiling)
+    compiled._cache = cache  # noqa: SLF001
+    call = compiled.compile(signature)
+    result = compiled.overloads[signature]
+    address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+    return Entry(call, address, cache.why_not_kept, compiled)

@@ -1,0 +1,30 @@
+"""Every compiled job: where it is, and what a user is told while it compiles."""
+
+from typing import NamedTuple
+
+
+class KernelJob(NamedTuple):
+    module: str  # within `fastvb.kernels`
+    purpose: str
+    for_each_filter: bool = True
+
+
+JOBS = {
+    "draw_by_importance": KernelJob("structured.sampling", "importance sampling"),
+    "draw_by_chains": KernelJob("structured.sampling", "Hamiltonian Monte Carlo"),
+    "evaluate_group": KernelJob("structured.sampling", "the likelihood"),
+    "complete_sequence": KernelJob("structured.completion", "the learning curves"),
+    "predict_sequence": KernelJob("structured.prediction", "one-step-ahead prediction"),
+    "fit_meanfield": KernelJob("meanfield.job", "the mean-field method", for_each_filter=False),
+    "fit_smith_brown": KernelJob("smith_brown", "the EM method", for_each_filter=False),
+    "simulate_sequence": KernelJob("simulation", "simulation", for_each_filter=False),
+}
+
+
+def described(job_name: str, data_class: type) -> str:
+    """Such as "importance sampling (scalar filter)"."""
+    if job_name not in JOBS:
+        return job_name
+    purpose = JOBS[job_name].purpose
+    filter_name = data_class.__name__.removesuffix("Sequences").lower()
+    return f"{purpose} ({filter_name} filter)" if filter_name else purpose
