@@ -28,6 +28,9 @@ def expanded(path: PathLike) -> list[Path]:
     if os.path.lexists(name) or glob.escape(name) == name:
         return [Path(name)]
     if not (found := sorted(glob.glob(name))):
+        folder = Path(name).parent
+        if os.path.isdir(folder) and not os.access(folder, os.R_OK):
+            raise DataError(f"The folder {shown(folder)} cannot be read: Permission denied.")
         raise DataError(f"{shown(name)} does not exist, and no file matches it as a pattern.")
     return list(map(Path, found))
 

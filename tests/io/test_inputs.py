@@ -37,6 +37,8 @@ def test_an_input_that_cannot_be_opened_names_the_cause(tmp_path, monkeypatch):
             patch.setattr(Path, step, denied)
             message = run(path)[1]
         assert message.endswith("a.csv cannot be read: Permission denied.")
+    monkeypatch.setattr(os, "access", lambda *_: False)
+    assert "Permission denied" in run(tmp_path / "*.tsv")[1]
 
 
 def test_a_file_name_in_latin_1_can_be_stored(tmp_path):

@@ -26,10 +26,10 @@ def marked_as_missed(table: Table, options: TableOptions, model: Model) -> Mask 
     """
     missed = None
     for name, codes in options.missing_by_column.items():
-        if name in ("", options.choice_column, *needed_columns(model)):
+        if name in ("", options.choice_column, *set(needed_columns(model)) - {options.day}):
             continue
         rows = _coded_as(table.columns[name], codes, options)
-        if name in options.columns:
+        if name in options.columns and name != options.day:
             scores = set(map(identity, texts(table.columns[options.choice_column][rows]).values))
             if not options.scored or any(right in scores for _, right in SCORES):
                 table.notes.append(

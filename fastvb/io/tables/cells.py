@@ -17,10 +17,13 @@ from fastvb.io.tables.options import BLANKS
 from fastvb.io.tables.ordering import Integers, paired
 
 NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
-SCIENTIFIC = re.compile(r"-?[0-9]\.[0-9]+[eE][-+][0-9]{2}")
+SCIENTIFIC = re.compile(r"-?[0-9](\.[0-9]+)?[eE][-+][0-9]{2}")  # as programs write it, unlike 1E2
 MIDNIGHT = re.compile(r"(\d{4}-\d\d-\d\d)[ T]00:00:00(\.0+)?")
+# Full-width forms, as East Asian keyboards type them, and the minus sign.
+LOOKALIKES = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)} | {ord("−"): ord("-")}
 TRUTH = {"false": "0", "true": "1"}
 WORD = np.dtype(np.uint64)  # bytes are compared and hashed eight at a time
+FEW = 16  # values, which are quicker counted one at a time than hashed
 HASH_SLOTS = 1 << 14  # to start with; the default of one a row overflows the cache
 
 Column = Any
@@ -35,6 +38,10 @@ class Coded(NamedTuple):
 
     def counts(self) -> Integers:
         """How many cells hold each value."""
+        if len(self.values) <= FEW:
+            return np.array(
+                [np.count_nonzero(self.codes == i) for i in range(len(self.values))], int
+            )
         return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
 
     def at(self, rows: Any = slice(None)) -> NDArray[Any]:
@@ -48,6 +55,15 @@ class Coded(NamedTuple):
 
 def factorized(column: Column) -> Coded:
     """The distinct cells, as they are stored. Narrow codes make every later pass faster."""
+    if (
+        column.dtype == np.int64
+        and len(column)
+        and int(column.max()) - int(low := column.min()) < FEW
+    ):
+        codes = np.subtract(column, low, dtype=np.int8, casting="unsafe")
+        present = Coded(codes, np.arange(codes.max() + 1)).counts() > 0
+        renumbered = codes if present.all() else (present.cumsum(dtype=np.int8) - 1).take(codes)
+        return Coded(renumbered, low + np.flatnonzero(present))
     if column.dtype.kind == "S" and len(column):
         first, *others = _words(column)
         codes, distinct = pd.factorize(first, size_hint=HASH_SLOTS)
@@ -66,16 +82,16 @@ def factorized(column: Column) -> Coded:
 
 
 def changes(column: Column) -> Mask:
-    """Which cells are stored differently from the one above. The first always is."""
-    if column.dtype.kind == "S":
-        parts = list(_words(column))
-    else:
-        plain_numbers = isinstance(column, np.ndarray) and column.dtype.kind in "biuf"
-        parts = [column if plain_numbers else factorized(column).codes]
+    """Which cells may differ from the one above, as they are stored. The first always does."""
+    parts = _words(column) if column.dtype.kind == "S" else [column]
+    if column.dtype == object:  # whose cells may not be comparable
+        parts = [factorized(column).codes]
     changed = np.zeros(len(column), bool)
     changed[:1] = True
     for part in parts:
-        changed[1:] |= part[1:] != part[:-1]
+        differs = part[1:] != part[:-1]
+        in_numpy = isinstance(differs, np.ndarray)
+        changed[1:] |= differs if in_numpy else differs.to_numpy(bool, na_value=True)
     return changed
 
 
@@ -121,7 +137,8 @@ def text(cell: Any) -> str:
             raise DataError(f"The text {bytes(cell)!r} is not UTF-8; save it as UTF-8.") from None
     elif isinstance(cell, float | np.floating) and cell.is_integer():
         cell = int(cell)
-    spelt = " ".join(unicodedata.normalize("NFC", str(cell)).split()).replace("−", "-")
+    if not (spelt := " ".join(str(cell).split())).isascii():
+        spelt = unicodedata.normalize("NFC", spelt).translate(LOOKALIKES)
     if "\0" in spelt:
         raise DataError(f"The text {spelt!r} holds a NUL character; remove it.")
     if midnight := MIDNIGHT.fullmatch(spelt):
@@ -131,7 +148,7 @@ def text(cell: Any) -> str:
 
 def spelling(cell: Any) -> str:
     """How a choice is written in results: 1, 1.0 and " 01" are all "1"."""
-    spelt = unicodedata.normalize("NFKC", text(cell))
+    spelt = text(cell)
     if SCIENTIFIC.fullmatch(spelt):
         return text(float(spelt))
     whole = re.fullmatch(r"([-+]?[0-9]{1,30})(\.0*)?", spelt)

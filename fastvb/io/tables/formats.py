@@ -61,6 +61,7 @@ def check_format_options(sources: Sequence[Any], options: TableOptions) -> None:
     readers = {_reader(each) for each in sources if isinstance(each, Path)}
     arrays = {read_hdf5, read_matlab, _read_numpy}
     for name, users, what in (
+        ("from_name", {*READERS, read_text}, "files"),
         ("sheet", {read_workbook}, "workbooks"),
         ("encoding", {read_text}, "text files"),
         ("variable", {*arrays, _read_json}, "MATLAB, HDF5, NumPy and JSON files"),
@@ -68,7 +69,7 @@ def check_format_options(sources: Sequence[Any], options: TableOptions) -> None:
         ("names", {*arrays, read_text, read_workbook}, "files without a header"),
     ):
         if getattr(options, name) and readers.isdisjoint(users):
-            raise DataError(f"--{name} is for {what}, and no input is one. Leave it out.")
+            raise DataError(f"--{name.replace('_', '-')} is for {what}, and no input is one.")
 
 
 def _reader(path: Path) -> Reader:
@@ -81,6 +82,8 @@ def _from_frame(frame: pd.DataFrame, name: str) -> Table:
     headed = []
     for heading, column in (frame.reset_index(levels) if levels else frame).items():
         parts = heading if isinstance(heading, tuple) else [heading]  # as pivot leaves them
+        if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind == "O":
+            column = column.astype(object)  # lists and structs, which cannot be compared
         in_numpy = isinstance(column.dtype, np.dtype) and column.dtype.kind not in "Mm"
         headed.append((" ".join(map(str, parts)), column.to_numpy() if in_numpy else column.array))
     return Table.of(name, headed, "position", 0)

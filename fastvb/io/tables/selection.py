@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastvb.errors import DataError, suggest
-from fastvb.io.tables.cells import NUMBER, Column, Mask, holds, identity, text, texts
+from fastvb.io.tables.cells import NUMBER, Mask, holds, identity, text, texts
 from fastvb.io.tables.options import BLANKS, TableOptions
 from fastvb.io.tables.ordering import Integers
 from fastvb.io.tables.table import Table, matches, some
@@ -18,6 +18,8 @@ PADDED = re.compile(r"0[0-9]")
 
 def with_named_columns(table: Table, options: TableOptions) -> Table:
     """Rename the columns that the options mention, and refuse one that is absent."""
+    if not table.columns and not table.doubled:
+        raise DataError(f"{table.name} holds no trials.")
     wide = options.wide and not table.keys
     if wide and table.doubled:
         raise DataError(f"{table.name} has 2 columns called {table.doubled[0]!r}. Rename one.")
@@ -57,6 +59,8 @@ def without_spacers(table: Table, options: TableOptions) -> Table:
     keyed = any(matches(name, table.columns) for name in keys) and not options.wide
     if not len(table) or not table.columns or table.keys or not (table.typed or keyed):
         return table
+    if any(isinstance(c, np.ndarray) and c.dtype.kind == "i" for c in table.columns.values()):
+        return table  # every row has a number there
     # Only a row without a response, or the last one, need be looked at in full.
     probe, *_ = *matches(options.choice_column, table.columns), *table.columns
     suspect = holds(table.columns[probe], {*options.blanks_in(probe), *_cases(probe)})
@@ -77,7 +81,8 @@ def without_spacers(table: Table, options: TableOptions) -> Table:
             )
     if table.typed and not options.wide and len(table.columns) > 1:  # "correct" can be both
         drop |= _rows_holding(table, rows, {name: _cases(name) for name in table.columns})
-        drop |= _remarks(table, rows[~drop[rows]], options)
+    if table.typed and not options.wide:
+        drop |= _remarks(table, rows, options)
     if not drop.any():
         return table
     kept = table.take(np.flatnonzero(~drop))
@@ -88,7 +93,7 @@ def _chosen_rows(table: Table, options: TableOptions) -> Table:
     """The rows that meet every --where."""
     for name, operator, value in options.conditions:
         if operator:
-            met = _cells_equal(table.columns[name], value, options) == (operator == "=")
+            met = _cells_equal(table, name, value, options) == (operator == "=")
         else:
             met = ~holds(table.columns[name], options.blanks_in(name))
         table = table.take(np.flatnonzero(met))
@@ -109,9 +114,9 @@ def _no_rows_refusal(table: Table, options: TableOptions) -> DataError:
     )
 
 
-def _cells_equal(column: Column, value: str, options: TableOptions) -> Mask:
+def _cells_equal(table: Table, name: str, value: str, options: TableOptions) -> Mask:
     """Which cells hold `value`, or one of its comma-separated parts. "" means a blank."""
-    codes, spelt = texts(column)
+    codes, spelt = texts(table.columns[name])
     folded = spelt if options.match_case else np.array([each.lower() for each in spelt], object)
     found = np.zeros(len(spelt), bool)
     for part in [value] if text(value) in spelt else value.split(","):
@@ -121,6 +126,13 @@ def _cells_equal(column: Column, value: str, options: TableOptions) -> Mask:
         elif not same.any() and identity(part).lstrip("-").isdecimal():  # 1 is 1.0 and True
             same = np.array([identity(s) == identity(part) and not PADDED.match(s) for s in spelt])
         found |= same
+    stems = {each.rstrip(".,;:") for each in folded[found]} - {""}
+    if near := [
+        s
+        for s, each in zip(spelt[~found], folded[~found], strict=True)
+        if each.rstrip(".,;:") in stems
+    ]:
+        table.notes.append(f"--where does not take {near[0]!r} in {name!r} for {value!r}.")
     return found[codes]
 
 
@@ -139,15 +151,19 @@ def _rows_holding(table: Table, rows: Integers, cells: Mapping[str, Collection[s
 
 
 def _remarks(table: Table, rows: Integers, options: TableOptions) -> Mask:
-    """Rows with only a first cell: a comment, END OF FILE, or words under a column of numbers."""
+    """Rows with only a first cell: a comment, END OF FILE, or words below a column of numbers."""
     first, *others = table.columns
     found = _rows_holding(table, rows, dict.fromkeys(others, ("",)))
     column = table.columns[first]
-    named = matches(first, (*options.keys, options.choice_column))
-    for row in np.flatnonzero(found):
-        footer = row == rows[-1] and not named and not NUMBER.match(text(column[row]))
-        footer = footer and bool(NUMBER.fullmatch(text(column[0])))
-        found[row] = footer or bool(REMARK.fullmatch(text(column[row])))
+    # One word there could be a subject or a choice.
+    fewest_words = 1 + bool(matches(first, (*options.keys, options.choice_column)))
+    end = len(table) if NUMBER.fullmatch(text(column[0])) else -1
+    for row in np.flatnonzero(found)[::-1]:
+        cell = text(column[row])
+        wordy = others and len(cell.split()) >= fewest_words and not NUMBER.fullmatch(cell)
+        footer = row + 1 == end and (wordy or not cell)
+        end -= bool(footer)
+        found[row] = cell and (footer or REMARK.fullmatch(cell))
     if found.any():
         table.notes.append(f"Left out {table.locate(found)}: a remark, not a trial.")
     return found

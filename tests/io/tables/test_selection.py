@@ -40,6 +40,14 @@ def test_where_keeps_rows_and_their_positions(where, rows):
     assert data.trial_labels["row"].tolist() == rows
 
 
+def test_where_tells_of_a_value_that_it_nearly_took():
+    data, said = run(
+        table(phase="main ｍａｉｎ main. warmup", choice="0 1 1 0"), "--where phase=main"
+    )
+    assert sequences(data) == [["0", "1"]]
+    assert "does not take 'main.'" in said
+
+
 def test_where_names_what_it_cannot_find():
     assert "'kind' holds 'A', 'b'" in refusal(ROWS, where="kind=z")
     assert "Did you mean 'kind'" in refusal(ROWS, where="knd")
@@ -59,6 +67,7 @@ def test_where_comes_before_every_check(tmp_path):
     [
         "n,rat,choice\n0,a,0\n1,a,1\nEND OF FILE,,\n",
         "n,rat,choice\n0,a,0\n1,a,1\nExported by Bo\n\n",
+        "rat,choice\n1,0\n1,1\n\n2 trials in all\nSaved at noon\n",
         "rat,choice\na,0\n# fed here\na,1\nEND OF FILE\n",
     ],
 )
