@@ -22,10 +22,12 @@ def read_arrays(data: Any) -> Dataset:
         data = list(data)
     if isinstance(data, list | tuple) and len(data) and hasattr(data[0], "__len__"):
         rows = [_numbers(row, f"Sequence {i}", (1,)) for i, row in enumerate(data)]
-        values, lengths = np.concatenate(rows), np.array([len(row) for row in rows])
+        values = np.concatenate(rows)
+        lengths = np.array([len(row) for row in rows])
     else:
         table = np.atleast_2d(_numbers(data, "The data", (1, 2)))
-        values, lengths = table.ravel(), np.full(len(table), table.shape[1])
+        values = table.ravel()
+        lengths = np.full(len(table), table.shape[1])
     offsets = offsets_of(lengths, "The data")
     choices = checked_choices(values, "The data", offsets)
     return Dataset(choices, offsets, numbered(max(int(choices.max()) + 1, 2)))
@@ -33,7 +35,8 @@ def read_arrays(data: Any) -> Dataset:
 
 def checked_dataset(data: Dataset) -> Dataset:
     """A dataset that may have been built by hand, in the types that the kernels expect."""
-    count, values = len(data.choice_labels), _numbers(data.choices, "Dataset.choices", (1,))
+    count = len(data.choice_labels)
+    values = _numbers(data.choices, "Dataset.choices", (1,))
     if not 1 <= count <= MAX_CHOICES:
         raise DataError(f"Dataset.choice_labels has {count} labels; it needs 1 to {MAX_CHOICES}.")
     offsets = checked_offsets(np.array(data.offsets), len(values), "Dataset.offsets")
@@ -58,13 +61,15 @@ def read_columns(columns: Any, offsets: NDArray[np.int64]) -> dict[str, NDArray[
     """Flat columns, from values laid out like the choices or from one sequence's, to repeat."""
     if not isinstance(columns, Mapping):
         raise DataError("columns must map each name to its values, as in {'reward': rewards}.")
-    lengths, flat = np.diff(offsets), {}
+    lengths = np.diff(offsets)
+    flat = {}
     for name, given in columns.items():
         nested = np.iterable(given) and np.ndim(next(iter(given), 0)) > 0
         rows = [np.asarray(row) for row in (given if nested else [given])]
         shapes = [row.shape for row in rows]
         if not nested and (lengths == rows[0].size).all():
-            rows, shapes = rows * len(lengths), shapes * len(lengths)
+            rows = rows * len(lengths)
+            shapes = shapes * len(lengths)
         if shapes != [(offsets[-1],)] and shapes != [(length,) for length in lengths]:
             raise DataError(
                 f"columns[{name!r}] does not have one value a trial. Give {offsets[-1]:,} values "

@@ -75,7 +75,8 @@ def checked_choices(
         raise DataError(
             f"{where} must hold numbers, counted from 0. For named choices, give a table."
         )
-    lowest, whole = (0 if offsets is None else MISSED), values.dtype.kind != "f"
+    lowest = 0 if offsets is None else MISSED
+    whole = values.dtype.kind != "f"
     if not whole and offsets is not None:
         values = np.where(np.isnan(values), MISSED, values)
     if lowest <= values.min() and values.max() < count:
@@ -83,7 +84,8 @@ def checked_choices(
         if whole or np.array_equal(choices, values):
             return choices
     at = int(((values < lowest) | (values >= count) | (values != np.floor(values))).argmax())
-    place, missed = f"sequence {at}", ""
+    place = f"sequence {at}"
+    missed = ""
     if offsets is not None:
         sequence = int(np.searchsorted(offsets, first + at, "right")) - 1
         place = f"sequence {sequence}, trial {first + at - offsets[sequence]}"

@@ -11,9 +11,8 @@ import pandas as pd
 from fastvb.data import MISSED, Dataset
 from fastvb.errors import DataError
 from fastvb.io.paths import check_distinct, counted, shown
-from fastvb.io.tables import selection
 from fastvb.io.tables.carried import carried, marked_as_missed
-from fastvb.io.tables.cells import changes, factorized
+from fastvb.io.tables.cells import text
 from fastvb.io.tables.choices import read_choices
 from fastvb.io.tables.file_names import with_name_columns
 from fastvb.io.tables.formats import check_format_options, load
@@ -21,12 +20,15 @@ from fastvb.io.tables.gaps import with_gaps
 from fastvb.io.tables.labels import check_subjects, sequence_labels
 from fastvb.io.tables.non_trials import check_rows
 from fastvb.io.tables.options import TableOptions
+from fastvb.io.tables.selection import trial_rows, with_named_columns
 from fastvb.io.tables.sequences import check_sequences, split
+from fastvb.io.tables.spacers import without_spacers
 from fastvb.io.tables.table import Table, matches, some, stacked
 from fastvb.io.tables.wide import lengthened
 from fastvb.model.specification import Model
 
-MANY_MISSED = 0.25
+MANY_MISSED = 0.25  # of the trials; more than most tasks lose to timeouts
+FILE_LABELS = ("file", "input_file")  # the second, if the user's own column has the first name
 
 
 class Reading(NamedTuple):
@@ -78,17 +80,15 @@ def _one_table(
     check_format_options(sources, options)
     tables = []
     for number, source in enumerate(counted(sources, say), 1):
-        if isinstance(source, Path):
-            table = selection.without_spacers(load(source, shown(source), options), options)
-            tables.append(with_name_columns(table, source, options.from_name))
-        else:
-            name = "DataFrame" + f" {number}" * (len(sources) > 1)
-            tables.append(selection.without_spacers(load(source, name, options), options))
+        is_file = isinstance(source, Path)
+        name = shown(source) if is_file else "DataFrame" + f" {number}" * (len(sources) > 1)
+        table = without_spacers(load(source, name, options), options)
+        tables.append(with_name_columns(table, source, options.from_name) if is_file else table)
     options = _with_defaults(options, tables)
-    tables = [selection.with_named_columns(table, options) for table in tables]
+    tables = [with_named_columns(table, options) for table in tables]
     if 0 < len(lacking := [t for t in tables if options.correct not in t.columns]) < len(tables):
         raise DataError(f"{lacking[0].name} has no column {options.correct!r}, as the others do.")
-    tables = selection.trial_rows(tables, options)
+    tables = trial_rows(tables, options)
     tables = [lengthened(t, options) if options.wide and not t.keys else t for t in tables]
     files = [table.name for table in tables]
     table = stacked(tables, some(files))
@@ -96,7 +96,7 @@ def _one_table(
         short = [Path(name).name for name in files]
         codes = np.repeat(np.arange(len(files)), [len(each) for each in tables])
         column = pd.Categorical.from_codes(codes, short if len(set(short)) == len(short) else files)
-        name = "input_file" if "file" in options.named else "file"
+        name = FILE_LABELS["file" in options.named]
         table = replace(table, columns=table.columns | {name: column}, keys=(name, *table.keys))
     return table, options
 
@@ -119,13 +119,21 @@ def _with_defaults(options: TableOptions, tables: Sequence[Table]) -> TableOptio
 
 def _session_keys(table: Table, options: TableOptions) -> tuple[str, ...]:
     """Each file, group or row of a matrix is a session, unless it is a day of a longer one."""
-    if options.day and options.session is not None:
-        return tuple(options.session)
-    if options.day and table.keys:
-        days = table.columns[options.day]
-        starts = table.changes_in(table.keys)
-        if starts.sum() == len(factorized(days).values) and np.array_equal(starts, changes(days)):
-            if table.keys[0] not in ("file", "input_file"):
-                return ()
-            table.notes.append("Each file is a session of one day. To join them, give --session.")
-    return (*table.keys, *(options.session or ()))
+    session = tuple(options.session or ())
+    if not options.day or not table.keys:
+        return (*table.keys, *session)
+    starts = table.changes_in(table.keys)
+    first_cells = (map(text, table.columns[name][starts]) for name in (*session, options.day))
+    days_differ = len(set(zip(*first_cells, strict=True))) == starts.sum()
+    if options.session is not None:
+        if not days_differ:
+            table.notes.append(
+                "Some files or groups hold the same day of one session, and are joined. If they "
+                "are different subjects, add a column that names them to --session."
+            )
+        return session
+    if days_differ and np.array_equal(starts, table.changes_in([options.day])):
+        if table.keys[0] not in FILE_LABELS:
+            return ()
+        table.notes.append("Each file is a session of one day. To join them, give --session.")
+    return table.keys

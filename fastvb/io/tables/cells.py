@@ -38,11 +38,9 @@ class Coded(NamedTuple):
 
     def counts(self) -> Integers:
         """How many cells hold each value."""
-        if len(self.values) <= FEW:
-            return np.array(
-                [np.count_nonzero(self.codes == i) for i in range(len(self.values))], int
-            )
-        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+        if (size := len(self.values)) <= FEW:
+            return np.array([np.count_nonzero(self.codes == i) for i in range(size)], int)
+        return np.bincount(self.codes + 1, minlength=size + 1)[1:]
 
     def at(self, rows: Any = slice(None)) -> NDArray[Any]:
         """The values in `rows`, with NaN or "" for a blank."""
@@ -55,23 +53,10 @@ class Coded(NamedTuple):
 
 def factorized(column: Column) -> Coded:
     """The distinct cells, as they are stored. Narrow codes make every later pass faster."""
-    if (
-        column.dtype == np.int64
-        and len(column)
-        and int(column.max()) - int(low := column.min()) < FEW
-    ):
-        codes = np.subtract(column, low, dtype=np.int8, casting="unsafe")
-        present = Coded(codes, np.arange(codes.max() + 1)).counts() > 0
-        renumbered = codes if present.all() else (present.cumsum(dtype=np.int8) - 1).take(codes)
-        return Coded(renumbered, low + np.flatnonzero(present))
+    if column.dtype == np.int64 and len(column) and int(column.max()) - int(column.min()) < FEW:
+        return _few_integers(column)
     if column.dtype.kind == "S" and len(column):
-        first, *others = _words(column)
-        codes, distinct = pd.factorize(first, size_hint=HASH_SLOTS)
-        distinct = distinct.view("S8")
-        for word in filter(np.any, others):
-            codes = paired(codes, pd.factorize(word, size_hint=HASH_SLOTS)[0])
-            distinct = np.empty(int(codes.max()) + 1, column.dtype)
-            distinct[codes] = column
+        codes, distinct = _distinct_bytes(column)
     else:
         try:
             codes, distinct = pd.factorize(column, size_hint=HASH_SLOTS)
@@ -161,11 +146,31 @@ def identity(cell: Any, match_case: bool = False) -> str:
     return TRUTH.get(spelt.lower(), spelt if match_case else spelt.lower())
 
 
+def number(spelt: str) -> float:
+    """NaN for anything else."""
+    return float(spelt) if NUMBER.fullmatch(spelt) or spelt.lower() in ("inf", "-inf") else np.nan
+
+
+def _few_integers(column: Column) -> Coded:
+    low = column.min()
+    codes = np.subtract(column, low, dtype=np.int8, casting="unsafe")
+    present = Coded(codes, np.arange(codes.max() + 1)).counts() > 0
+    renumbered = codes if present.all() else (present.cumsum(dtype=np.int8) - 1).take(codes)
+    return Coded(renumbered, low + np.flatnonzero(present))
+
+
+def _distinct_bytes(column: Column) -> Coded:
+    first, *others = _words(column)
+    codes, distinct = pd.factorize(first, size_hint=HASH_SLOTS)
+    distinct = distinct.view("S8")
+    for word in filter(np.any, others):
+        codes = paired(codes, pd.factorize(word, size_hint=HASH_SLOTS)[0])
+        distinct = np.empty(int(codes.max()) + 1, column.dtype)
+        distinct[codes] = column
+    return Coded(codes, distinct)
+
+
 def _words(column: Column) -> NDArray[np.uint64]:
     width = -(-column.itemsize // WORD.itemsize)
     padded = np.ascontiguousarray(column, f"S{width * WORD.itemsize}")
     return padded.view(WORD).reshape(len(column), width).T
-
-
-def number(spelt: str) -> float:
-    return float(spelt) if NUMBER.fullmatch(spelt) or spelt.lower() in ("inf", "-inf") else np.nan

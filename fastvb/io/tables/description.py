@@ -9,7 +9,8 @@ from fastvb.data import Dataset
 
 def describe(dataset: Dataset, notes: Sequence[str] = ()) -> str:
     """A few lines: the sessions, the sequences, the count of each choice, and the misses."""
-    lengths, total = dataset.lengths, len(dataset.choices)
+    lengths = dataset.lengths
+    total = len(dataset.choices)
     index = dataset.labels.get("session_index")
     sessions = len(dataset) if index is None else len(np.unique(index))
     shortest, longest = (lengths.min(), lengths.max()) if len(dataset) else (0, 0)

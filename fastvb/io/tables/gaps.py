@@ -14,7 +14,8 @@ from fastvb.io.tables.table import Table, check_size
 
 def with_gaps(data: Dataset, table: Table, sequences: Sequences, options: TableOptions) -> Dataset:
     """Note the absent numbers or, with --fill-gaps, put a missed trial at each."""
-    steps, fillable = sequences.steps, sequences.counted is sequences.rows
+    steps = sequences.steps
+    fillable = sequences.counted is sequences.rows
     if options.fill_gaps and not (options.trial and fillable):
         raise DataError(
             f"{table.name}: --fill-gaps needs a --trial column that counts within each sequence. "

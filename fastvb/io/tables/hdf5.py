@@ -57,7 +57,8 @@ def check_whole_file(path: Path) -> None:
 
 def _refuse_own_layout(file: h5py.File, name: str) -> None:
     """A table would join the sequences that /offsets parts, and lose /choice_labels."""
-    choices, offsets = member(file, "choices"), member(file, "offsets")
+    choices = member(file, "choices")
+    offsets = member(file, "offsets")
     if not isinstance(choices, h5py.Dataset):
         return
     if isinstance(offsets, h5py.Dataset) and _read(offsets).ravel()[-1:].tolist() == [choices.size]:

@@ -80,7 +80,8 @@ def _filled(row: Sequence[Any]) -> list[str]:
 
 def _is_title(head: list[list[str]], at: int) -> bool:
     """Whether a row is empty, or a few words that no later row uses."""
-    row, below = head[at], head[at + 1 :]
+    row = head[at]
+    below = head[at + 1 :]
     if not row:
         return True
     short = len(row) == 1 or 2 * len(row) <= max(map(len, below), default=0)

@@ -62,9 +62,11 @@ def from_arrays(name: str, tree: Tree, options: TableOptions, first: int) -> Tab
         return parts[0]
     groups = [dirname(path) for path in paths]
     groups = groups if len(set(groups)) == len(groups) else paths
-    table, lengths = stacked(parts, name), np.array([len(part) for part in parts])
+    table = stacked(parts, name)
+    lengths = np.array([len(part) for part in parts])
     owner, within = spread(lengths)
-    rows, sessions = table.rows, groups
+    rows = table.rows
+    sessions = groups
     if lengths.max() == 1:  # a struct or a group for each trial, not for each session
         sessions = [dirname(group) for group in groups]
         rows = pd.Series(sessions).groupby(sessions).cumcount().to_numpy()
@@ -121,7 +123,8 @@ def _choice_paths(name: str, tree: Tree, options: TableOptions) -> list[str]:
 
 def _matrix_columns(name: str, tree: Tree, options: TableOptions) -> Iterator[tuple[str, Stored]]:
     """The columns of compound arrays, and of matrices whose names are given or stored nearby."""
-    arrays, choice = _inside(name, tree, options), basename(options.choice_column)
+    arrays = _inside(name, tree, options)
+    choice = basename(options.choice_column)
     for path in arrays:
         if (fields := tree[path].fields) and (matches(choice, fields) or len(arrays) == 1):
             records = tree[path].read()

@@ -22,7 +22,8 @@ class Groups(NamedTuple):
 
 def paired(groups: Integers, codes: Integers) -> Integers:
     """Number each distinct pair of a group and a code, in order of first appearance."""
-    count, width = len(groups), int(codes.max()) + 1
+    count = len(groups)
+    width = int(codes.max()) + 1
     pairs = np.multiply(groups, width, dtype=np.intp)
     pairs += codes
     if (size := (int(groups.max()) + 1) * width) > count:
@@ -54,7 +55,8 @@ def sorted_rows(groups: Integers, trial: Integers | None) -> Integers | None:
     if trial is None:
         return grouped(groups).order
     # Sorting plain integers is several times faster than argsort, so the row rides in the low bits.
-    bits, span = len(groups).bit_length(), int(trial.max()) - int(trial.min()) + 1
+    bits = len(groups).bit_length()
+    span = int(trial.max()) - int(trial.min()) + 1
     if (int(groups.max()) + 1) * span << bits >= 2**63:
         return np.lexsort((trial, groups))
     packed = np.multiply(groups, span, dtype=np.int64)

@@ -1,7 +1,7 @@
 """A table's columns under the names that the user gave, and only the rows that are wanted."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,10 +9,8 @@ import numpy as np
 from fastvb.errors import DataError, suggest
 from fastvb.io.tables.cells import NUMBER, Mask, holds, identity, text, texts
 from fastvb.io.tables.options import BLANKS, TableOptions
-from fastvb.io.tables.ordering import Integers
 from fastvb.io.tables.table import Table, matches, some
 
-REMARK = re.compile(r"# .*|END OF \w+", re.IGNORECASE)
 PADDED = re.compile(r"0[0-9]")
 
 
@@ -47,46 +45,10 @@ def trial_rows(tables: Sequence[Table], options: TableOptions) -> list[Table]:
     if empty or not (chosen := [table for table in chosen if len(table)]):
         raise _no_rows_refusal((empty or tables)[0], options)
     if options.conditions:
-        before, after = sum(map(len, tables)), sum(map(len, chosen))
-        chosen[0].notes.insert(0, f"--where kept {after:,} of {before:,} rows.")
+        note = f"--where kept {sum(map(len, chosen)):,} of {sum(map(len, tables)):,} rows"
+        emptied = len(tables) - len(chosen)
+        chosen[0].notes.insert(0, note + f", and none in {emptied:,} inputs" * bool(emptied) + ".")
     return chosen
-
-
-def without_spacers(table: Table, options: TableOptions) -> Table:
-    """Drop empty rows, remarks, and the headers left inside files that were joined end to end."""
-    implied = [name for name in ("session", "trial") if getattr(options, name) is None]
-    keys = (*options.keys, options.trial or "", *implied)
-    keyed = any(matches(name, table.columns) for name in keys) and not options.wide
-    if not len(table) or not table.columns or table.keys or not (table.typed or keyed):
-        return table
-    if any(isinstance(c, np.ndarray) and c.dtype.kind == "i" for c in table.columns.values()):
-        return table  # every row has a number there
-    # Only a row without a response, or the last one, need be looked at in full.
-    probe, *_ = *matches(options.choice_column, table.columns), *table.columns
-    suspect = holds(table.columns[probe], {*options.blanks_in(probe), *_cases(probe)})
-    suspect[-1] = True
-    rows = np.flatnonzero(suspect)
-    # Without labels, a row of NA is a missed trial, and so is a gap in a single column.
-    blanks = {name: options.blanks_in(name) if keyed else {""} for name in table.columns}
-    drop = _rows_holding(table, rows, blanks)
-    if drop.any() and not (keyed or options.wide or options.empty_rows == "skip"):
-        inside = drop & (np.arange(len(table)) < np.flatnonzero(~drop).max(initial=0))
-        if options.empty_rows == "missed" or len(table.columns) == 1:
-            drop &= ~inside
-        elif inside.any() and not options.conditions:
-            raise table.refusal(
-                inside,
-                "an empty row could be a missed trial or a spacer. Say which with "
-                "--empty-rows missed or --empty-rows skip.",
-            )
-    if table.typed and not options.wide and len(table.columns) > 1:  # "correct" can be both
-        drop |= _rows_holding(table, rows, {name: _cases(name) for name in table.columns})
-    if table.typed and not options.wide:
-        drop |= _remarks(table, rows, options)
-    if not drop.any():
-        return table
-    kept = table.take(np.flatnonzero(~drop))
-    return replace(kept, rows=np.arange(len(kept))) if table.typed else kept
 
 
 def _chosen_rows(table: Table, options: TableOptions) -> Table:
@@ -127,43 +89,7 @@ def _cells_equal(table: Table, name: str, value: str, options: TableOptions) -> 
             same = np.array([identity(s) == identity(part) and not PADDED.match(s) for s in spelt])
         found |= same
     stems = {each.rstrip(".,;:") for each in folded[found]} - {""}
-    if near := [
-        s
-        for s, each in zip(spelt[~found], folded[~found], strict=True)
-        if each.rstrip(".,;:") in stems
-    ]:
-        table.notes.append(f"--where does not take {near[0]!r} in {name!r} for {value!r}.")
+    near = np.array([each.rstrip(".,;:") in stems for each in folded]) & ~found
+    if near.any():
+        table.notes.append(f"--where does not take {spelt[near][0]!r} in {name!r} for {value!r}.")
     return found[codes]
-
-
-def _cases(heading: str) -> set[str]:
-    return {heading, heading.lower(), heading.title(), heading.upper()}
-
-
-def _rows_holding(table: Table, rows: Integers, cells: Mapping[str, Collection[str]]) -> Mask:
-    """Those of `rows` in which each of these columns holds one of its `cells`."""
-    for name, wanted in cells.items():
-        if len(rows):
-            rows = rows[holds(table.columns[name][rows], wanted)]
-    found = np.zeros(len(table), bool)
-    found[rows] = True
-    return found
-
-
-def _remarks(table: Table, rows: Integers, options: TableOptions) -> Mask:
-    """Rows with only a first cell: a comment, END OF FILE, or words below a column of numbers."""
-    first, *others = table.columns
-    found = _rows_holding(table, rows, dict.fromkeys(others, ("",)))
-    column = table.columns[first]
-    # One word there could be a subject or a choice.
-    fewest_words = 1 + bool(matches(first, (*options.keys, options.choice_column)))
-    end = len(table) if NUMBER.fullmatch(text(column[0])) else -1
-    for row in np.flatnonzero(found)[::-1]:
-        cell = text(column[row])
-        wordy = others and len(cell.split()) >= fewest_words and not NUMBER.fullmatch(cell)
-        footer = row + 1 == end and (wordy or not cell)
-        end -= bool(footer)
-        found[row] = cell and (footer or REMARK.fullmatch(cell))
-    if found.any():
-        table.notes.append(f"Left out {table.locate(found)}: a remark, not a trial.")
-    return found

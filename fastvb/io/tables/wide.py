@@ -37,7 +37,8 @@ def lengthened(table: Table, options: TableOptions) -> Table:
 def by_trial(sessions: Table, lengths: Integers) -> Table:
     """A table with a row a session, each row repeated for its trials."""
     rows, within = spread(lengths)
-    table, session_place = sessions.take(rows), sessions.place
+    table = sessions.take(rows)
+    session_place = sessions.place
 
     def place(row: int) -> tuple[str, str, str]:
         name, unit, number = session_place(rows[row])

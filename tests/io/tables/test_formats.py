@@ -89,6 +89,13 @@ def test_groups_that_each_hold_a_day_are_one_session(tmp_path):
     assert (len(data), data.trial_labels["date"].tolist()) == (1, [1, 1, 2, 2])
 
 
+def test_groups_that_hold_the_same_day_are_not_joined_silently(tmp_path):
+    day = {"date": 1, "cage": 3, "choice": [0, 1]}
+    path = save_hdf5(tmp_path / "a.h5", {f"{rat}/{k}": v for rat in "ab" for k, v in day.items()})
+    assert len(run(path, "--day date")[0]) == 2
+    assert "different subjects" in run(path, "--day date --session cage")[1]
+
+
 @pytest.mark.parametrize(
     ("name", "text", "options"),
     [

@@ -2,6 +2,7 @@
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.io import savemat
 
@@ -49,7 +50,7 @@ def test_matlab_trials(tmp_path, save, variables, options):
 def test_a_matlab_struct_for_each_trial(tmp_path):
     records = np.empty(len(FRAME), [(name, object) for name in FRAME])
     for name, column in FRAME.items():
-        records[name] = cells([each if each == each else np.zeros((0, 0)) for each in column])
+        records[name] = cells([np.zeros((0, 0)) if pd.isna(each) else each for each in column])
     savemat(tmp_path / "a.mat", {"trials": records})
     assert_same(read(tmp_path / "a.mat", **LONG), read(FRAME, **LONG))
 
