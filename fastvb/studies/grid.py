@@ -105,14 +105,17 @@ def _check_key(key: str) -> None:
     name = rest.partition(".")[0]
     if key in _DESIGN_KEYS or (section in _SECTIONS and name in MODEL_KEYS):
         return
-    if section == "cohort" and name in COHORT_KEYS:
-        return
+    if section == "cohort":
+        if rest in COHORT_KEYS or name == "effect":
+            return
+        known = [f"cohort.{each}" for each in COHORT_KEYS]
+        raise ModelError(f"Unknown key {key!r} in [grid]. {suggest(key, known)}")
     if section in MODEL_KEYS:
         raise ModelError(
             f"[grid] {key} is ambiguous: write truth.{key} to vary what generates the data, or "
             f"model.{key} to vary the prior."
         )
-    known = [f"{section}.{each}" for each in MODEL_KEYS] if section in _SECTIONS else _DESIGN_KEYS
+    known = [f"{section}.{k}" for k in MODEL_KEYS] if section in _SECTIONS else [*_DESIGN_KEYS]
     raise ModelError(
         f"Unknown key {key!r} in [grid]. {suggest(key, known)} A parameter is written as "
         "truth.precision or model.precision."

@@ -1,7 +1,8 @@
 """From a study's keys to its cells, each checked for whether it can be run."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -83,14 +84,12 @@ def _models(
 def _cohort_design(keys: Keys, point: Keys, models: Models, trials: int) -> CohortDesign:
     """From a study's keys, at one point of its grid."""
     table = {"fits": FITS, "conditions": "none", **keys["cohort"]}
+    varied = {k.removeprefix("cohort."): v for k, v in point.items() if k.startswith("cohort.")}
+    table |= {key: value for key, value in varied.items() if "." not in key}
     effect = table.get("effect", {})
     if not isinstance(effect, Mapping):
         raise ModelError(f"effect is {effect!r}; give a table, such as {{ drift = 0.1 }}.")
-    for key, value in point.items():
-        if key.startswith("cohort.effect."):
-            effect = {**effect, key.removeprefix("cohort.effect."): value}
-        elif key.startswith("cohort."):
-            table[key.removeprefix("cohort.")] = value
+    effect = {**effect, **{k.removeprefix("effect."): v for k, v in varied.items() if "." in k}}
     fits = table["fits"] if isinstance(table["fits"], list | tuple) else [table["fits"]]
     for key, names, known in (
         ("effect", effect, POOLED),
@@ -115,6 +114,26 @@ def _cohort_design(keys: Keys, point: Keys, models: Models, trials: int) -> Coho
         tuple(name for name in FITS if name in fits),
         "truth" not in keys and not any(key.startswith("truth.") for key in point),
     )
+
+
+def check_keys_matter(cells: Sequence[Cell]) -> None:
+    """Refuse a key of the grid whose values all give the same study, as when another hides it."""
+    settings = [_settings_of(cell) for cell in cells]
+    for key in cells[0].labels:
+        if "correct_slope" in key and all(c.correct is None and not c.cohort for c in cells):
+            raise ModelError(f"[grid] {key} needs the correct choice; give `correct`, such as 0.")
+        others = [repr({**cell.labels, key: None}) for cell in cells]
+        without_key = len(set(others))
+        with_key = len(set(zip(others, settings, strict=True)))
+        if with_key == without_key < len(cells):
+            raise ModelError(
+                f"[grid] {key} changes nothing: its values mean the same, or other keys replace "
+                "them. Remove it, or those."
+            )
+
+
+def _settings_of(cell: Cell) -> str:
+    return repr(replace(cell, number=0, labels={}))
 
 
 def check_cell(cell: Cell, methods: Collection[Settings], lengths: NDArray[np.int64]) -> None:

@@ -20,7 +20,7 @@ from fastvb.model.specification import Model
 from fastvb.settings import METHOD_OF, Settings
 from fastvb.studies.design import Study
 from fastvb.studies.grid import COHORT_KEYS, MODEL_KEYS, grid_points
-from fastvb.studies.grid_cells import cell_at, check_cell
+from fastvb.studies.grid_cells import cell_at, check_cell, check_keys_matter
 
 StudyLike = Mapping[str, Any] | str | os.PathLike[str]
 
@@ -84,6 +84,7 @@ def _study(keys: Mapping[str, Any], path: Path | None, say: Callable[[str], None
     cells = tuple(
         cell_at(number, point, keys, candidates, choices) for number, point in enumerate(points)
     )
+    check_keys_matter(cells)
     for cell in cells:
         lengths = np.array([cell.trials]) if template is None else template.lengths
         check_cell(cell, methods.values(), lengths)

@@ -42,6 +42,18 @@ def test_varying_part_of_the_slope_prior_keeps_the_correct_choices():
     assert cell.models.fitted.correct_slope == Model().correct_slope
 
 
+def test_the_grid_varies_a_cohort_s_effect_whole_or_in_part():
+    def effects(grid):
+        cohort = {"conditions": "between", "effect": {"intercept": 1}}
+        cells = read_study({"trials": 5, "cohort": cohort, "grid": grid}).cells
+        return [cell.cohort.effect[2:] for cell in cells]
+
+    assert effects({"cohort.effect": [{"drift": 0}, {"drift": 0.3}]}) == [(0, 0), (0.3, 0)]
+    assert effects({"cohort.effect.drift": [0, 0.3]}) == [(0, 1), (0.3, 1)]
+    both = {"cohort.effect.drift": [0.3], "cohort.effect": [{"intercept": 2}, {}]}
+    assert effects(both) == [(0.3, 2), (0.3, 0)]
+
+
 def test_python_values_serve_as_keys():
     grid = {"trials": np.array([5, 6]), "truth.precision": [Gamma(2, 1)]}
     cells = read_study({"grid": grid, "model": Model.paper(4)}).cells
@@ -70,6 +82,13 @@ def test_python_values_serve_as_keys():
         ("trials = 5\n[grid]\ntruth.precision = [1, -1]", "[truth]: precision is -1"),
         ("trials = 5\ncorrect = 2\n[grid]\nchoices = [3, 2]", "where choices = 2: correct is 2"),
         (f"[grid]\ntrials = {list(range(1, 1002))}", "the limit is 1,000"),
+        ("trials = 5\n[cohort]\n[grid]\ncohort.subjects.a = [2, 3]", "'cohort.subjects'"),
+        ("trials = 5\n[grid]\nmodel.correct_slope = [1, 2]", "needs the correct choice"),
+        (
+            "trials = 5\n[grid]\nmodel.drift = [{mean=0, sd=1}, {mean=0, sd=2}]\n"
+            "model.choices = [2, 3]\n'model.drift.sd' = [3]",
+            "model.drift changes nothing",
+        ),
         ("trials = 5\nmissed = 10", "a share"),
         ("trials = 5\nmethods = ['mean-field']", "Did you mean 'meanfield'"),
         ("trials = 5\ncandidates = ['drift']", "give 2 to"),
