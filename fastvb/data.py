@@ -35,6 +35,16 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
+    def __repr__(self) -> str:
+        parts = [
+            f"{len(self):,} sequences, {len(self.choices):,} trials and "
+            f"{len(self.choice_labels)} choices"
+        ]
+        for name in ("labels", "trial_labels", "truth"):
+            if columns := getattr(self, name):
+                parts.append(f"{name}: {', '.join(columns)}")
+        return f"<Dataset of {'; '.join(parts)}>"
+
     @property
     def lengths(self) -> NDArray[np.int64]:
         """Each sequence's number of trials."""

@@ -3,7 +3,7 @@
 import difflib
 import math
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from numbers import Integral, Real
 from typing import Any
 
@@ -58,9 +58,10 @@ def whole_number(name: str, value: Any, low: int, high: int) -> int:
 
 def finite_number(name: str, value: Any) -> float:
     """`value` as a finite float, or a refusal that names it."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-        raise ModelError(f"{name} is {value!r}; it must be a finite number.")
-    return float(value)
+    with suppress(OverflowError):  # a whole number too large for a float
+        if not isinstance(value, bool) and isinstance(value, Real) and math.isfinite(value):
+            return float(value)
+    raise ModelError(f"{name} is {value!r}; it must be a finite number.")
 
 
 def share(name: str, value: Any) -> float:

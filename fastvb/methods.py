@@ -46,8 +46,10 @@ METHODS = {
             title="The structured method",
             own_setting="effort",
             evidence="estimate",
-            account="The posterior was approximated by structured variational inference, which "
-            "keeps the dependence between the parameters and the state's path (seed {seed}).",
+            account="The parameters were drawn from their posterior, with the states integrated "
+            "out by filtering. The sampler was importance sampling or, where that was "
+            "insufficient, Hamiltonian Monte Carlo or sequential Monte Carlo. The states' paths "
+            "were then drawn given the parameters (seed {seed}).",
             samples=True,
         ),
         Method(
@@ -63,10 +65,10 @@ METHODS = {
             title="Smith and Brown's EM",
             own_setting="start",
             evidence=None,
-            account="Following Smith and Brown (2003), the log odds of a correct choice were those "
+            account="Following Smith et al. (2004), the log odds of a correct choice were those "
             "of chance ({chance:.3g}) plus a Gaussian random walk that started {start}. Its "
-            "variance was estimated for each sequence by expectation-maximisation; intervals take "
-            "that estimate as known.",
+            "variance was estimated for each sequence by expectation-maximisation (Smith and "
+            "Brown, 2003); intervals take that estimate as known.",
             has_priors=False,
             choices=2,
         ),

@@ -1,14 +1,16 @@
 """`fit`: from any input to results, in memory or in a file."""
 
+import inspect
 from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 from functools import partial
 from typing import Any
 
 from fastvb.batch.checking import checked_source
 from fastvb.batch.running import Job, Runner
 from fastvb.cohorts.models import check_covered, with_cohort_defaults
+from fastvb.data import Dataset
 from fastvb.errors import one_of
 from fastvb.fields import Arrays, result_fields
 from fastvb.inference.fitting import fit_arrays
@@ -26,7 +28,7 @@ from fastvb.results.contents import FitContents
 from fastvb.results.fits import Fits, load
 from fastvb.settings import Settings
 
-DIRECT_TRIALS = 5000  # few enough for Ctrl-C to wait for, so they skip the pieces and threads
+DIRECT_TRIALS = 5000  # too few to need a bar, so they are not cut into pieces
 _SETTINGS = [each.name for each in fields(Settings)]
 _TABLE_OPTIONS = [each.name for each in fields(TableOptions)]
 
@@ -85,6 +87,7 @@ def fit(
     if output is not None:
         scratch = checked_hdf5_output(output, KIND, inputs).parent
     outline = before_data(model)
+    choices_are_stated = isinstance(data, Dataset) or (model is not None and outline.choices)
     if settings.group_labels:
         check_covered(outline)
     with (
@@ -97,10 +100,25 @@ def fit(
             defaults = partial(with_cohort_defaults, correct_known="correct" in source.columns)
         model = as_model(model, len(source.choice_labels), defaults)
         source = source.with_choices(choices_of(model))
-        if source.paths:
+        if source.paths or not choices_are_stated:
             _note_counting(source, runner)
         source = replace(source, paths=tuple(path.resolve() for path in inputs))
         return _fit_source(checked_source(source, model, settings), model, settings, output, runner)
+
+
+def _signature_with_options() -> inspect.Signature:
+    """So that `help` and a notebook list the options, and complete their names."""
+    signature = inspect.signature(fit)
+    *named, _options = signature.parameters.values()
+    defaults = dict.fromkeys(_SETTINGS + _TABLE_OPTIONS) | asdict(Settings())
+    options = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
+        for name, default in defaults.items()
+    ]
+    return signature.replace(parameters=[*named, *options])
+
+
+vars(fit)["__signature__"] = _signature_with_options()
 
 
 def _fit_source(

@@ -102,7 +102,7 @@ class Runner:
         try:
             with (
                 notes.showing(self.progress),
-                notes.progress_bar(total, self.unit, done=done) as bar,
+                notes.progress_bar(total, self.unit, initial=done) as bar,
             ):
                 while pieces or running:
                     while pieces and len(running) < workers:

@@ -21,6 +21,7 @@ from fastvb.io.layout import Layout
 from fastvb.io.source import Source
 from fastvb.model.priors import mean_and_sd
 from fastvb.model.specification import Model
+from fastvb.notes import working
 from fastvb.settings import Settings
 from fastvb.status import Status
 
@@ -43,7 +44,8 @@ def shared_job(
         runner.say("This model has no drift, so a group's expected curve does not rise.")
     unsettled, records = np.zeros(len(cohort.groups), bool), []
     if settings.pool:
-        pooling = pool(cohort, settings, runner.threads)
+        with working("Pooling"):
+            pooling = pool(cohort, settings, runner.threads)
         cohort, unsettled = pooling.cohort, pooling.unsettled
         records = pooling.records(settings.level)
         if unsettled.any():

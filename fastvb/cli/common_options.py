@@ -69,7 +69,6 @@ def add_running(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--threads", type=int, metavar="N", help="cores to use (default: all)")
     group.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     group.add_argument("--restart", action="store_true", help="discard an unfinished run")
-    group.add_argument("-q", "--quiet", action="store_true", help="show no progress")
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from fastvb.cli.summary import SHOWN_ROWS
+from fastvb.results.overview import SHOWN_ROWS
 from fastvb.studies.comparison import compare
 from fastvb.studies.cross_validation import FOLDS
 

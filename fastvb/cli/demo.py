@@ -8,13 +8,15 @@ import numpy as np
 from fastvb.batch.fit_job import fit
 from fastvb.batch.simulation_job import DEFAULT_CHOICES, simulate
 from fastvb.cli import common_options
-from fastvb.cli.summary import overview
 from fastvb.model.specification import Model
+from fastvb.notes import say
+from fastvb.results.overview import overview
 from fastvb.settings import Settings
 
 SESSIONS = 500
 TRIALS = 200
 SHOWN_TRIALS = 11
+MASTERY = 0.95  # where the session that is shown should end
 WIDTH = 41  # characters, from a probability of 0 to 1
 
 
@@ -26,14 +28,12 @@ def run(arguments: argparse.Namespace) -> None:
     chosen = common_options.given(arguments, Settings)
     settings = Settings(**chosen)
     model = Model(choices=settings.fitter.choices or DEFAULT_CHOICES)
-    print(f"Simulating {SESSIONS} sessions. The first run also compiles, which takes a while.")
-    data = simulate(
-        model, sessions=SESSIONS, trials=TRIALS, seed=settings.seed, correct=0, progress=False
-    )
+    say(f"Simulating {SESSIONS} sessions.")
+    data = simulate(model, sessions=SESSIONS, trials=TRIALS, seed=settings.seed, correct=0)
     fit(data.choices[:TRIALS], model, correct=0, **chosen)  # so the time leaves out compiling
     began = time.perf_counter()
     fits = fit(data, model, **chosen)
-    print(f"Fitted in {time.perf_counter() - began:.2f} s: {overview(fits)}")
+    print(f"Fitted in {time.perf_counter() - began:.2f} s: {overview(fits.contents)}")
 
     truth = data.truth["probability"]
     fitted = fits.probability
@@ -43,9 +43,10 @@ def run(arguments: argparse.Namespace) -> None:
     print(f"lie inside their {settings.level:.0%} intervals.\n")
 
     correct = truth[:, 0].reshape(SESSIONS, TRIALS)
-    best = int(np.argmax(correct[:, -1] - correct[:, 0]))
+    steady = np.linspace(fits.chance, MASTERY, TRIALS)
+    best = int(np.argmin(((correct - steady) ** 2).sum(axis=1)))
     curve = fits[best].probability
-    print(f"P(correct) in session {best}, which learned most: o fitted, - interval, x truth")
+    print(f"P(correct) in session {best}, a steady learner: o fitted, - interval, x truth")
     print(f"trial  0{'1':>{WIDTH - 1}}")
     for trial in np.linspace(0, TRIALS - 1, SHOWN_TRIALS).astype(int):
         values = curve.lower[trial, 0], curve.upper[trial, 0], curve.mean[trial, 0]

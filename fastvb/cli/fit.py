@@ -6,9 +6,9 @@ from pathlib import Path
 
 from fastvb.batch.fit_job import fit
 from fastvb.cli import common_options
-from fastvb.cli.summary import overview
 from fastvb.cli.table_options import add_table_options
 from fastvb.io.tables import TableOptions
+from fastvb.results.overview import overview
 from fastvb.settings import Settings
 
 
@@ -32,4 +32,4 @@ def run(arguments: argparse.Namespace) -> None:
         fit(arguments.inputs, model, output=arguments.output, **how, **chosen) as fits,
     ):
         print(f"Wrote {arguments.output} in {time.perf_counter() - began:.1f} s.")
-        print(overview(fits))
+        print(overview(fits.contents))

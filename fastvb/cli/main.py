@@ -2,14 +2,17 @@
 
 import argparse
 import importlib
+import io
 import os
 import signal
 import sys
 import threading
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from typing import NoReturn
 
 from fastvb.errors import FastvbError
+from fastvb.notes import showing
 from fastvb.version import __version__
 
 # Each is a module here with `add_arguments(parser)` and `run(arguments)`, imported only if chosen.
@@ -41,6 +44,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         if name in words[:1]:
             module = importlib.import_module(f"fastvb.cli.{name}")
             module.add_arguments(command)
+            command.add_argument("-q", "--quiet", action="store_true", help="show no progress")
             command.set_defaults(run=module.run)
     return parser.parse_args(words or ["--help"])
 
@@ -49,7 +53,8 @@ def run(words: Sequence[str]) -> int:
     """Run one command line, and return its exit status."""
     arguments = parse(words)
     try:
-        arguments.run(arguments)
+        with showing(False if arguments.quiet else None):
+            arguments.run(arguments)
     except FastvbError as error:
         print(f"fastvb: {error}", file=sys.stderr)
         return REFUSED
@@ -61,15 +66,26 @@ def run(words: Sequence[str]) -> int:
 
 def main() -> NoReturn:
     signal.signal(signal.SIGINT, _interrupt)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    printed = io.StringIO()  # held back, so that a failure to print is not blamed on a file
     try:
-        status = run(sys.argv[1:])
-        sys.stdout.flush()
+        try:
+            with redirect_stdout(printed):
+                status = run(sys.argv[1:])
+        finally:
+            _print(printed.getvalue())
     except KeyboardInterrupt:
         _leave()
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os._exit(REFUSED)
     sys.exit(status)
+
+
+def _print(text: str) -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        print(text, end="", flush=True)
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):  # the reader, such as `head`, has seen enough
+            print(f"fastvb: Standard output cannot be written: {error.strerror}.", file=sys.stderr)
+        os._exit(REFUSED)  # or Python tries again, and complains
 
 
 def _interrupt(*_: object) -> NoReturn:

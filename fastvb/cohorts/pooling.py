@@ -53,6 +53,17 @@ class Pooling:
         priors = joined([*(each.posterior.predictive() for each in self.learned), unseen])
         return PooledPriors(self.space, priors, priors).of(populations)
 
+    def draws(self, count: int, seed: int) -> dict[str, NDArray[np.float64]]:
+        """Of the populations' "mean" and "sd": each (populations, count, parameters)."""
+        random = np.random.default_rng(seed)
+        means = []
+        sds = []
+        for found in (each.posterior for each in self.learned):
+            rows = random.choice(len(found.weight), count, p=found.weight / found.weight.sum())
+            means.append(self.space.centre + self.space.scale * found.mean[rows])
+            sds.append(self.space.scale * found.sd[rows])
+        return {"mean": np.array(means), "sd": np.array(sds)}
+
     def records(self, level: float) -> list[dict[str, Any]]:
         """Each population's labels and posterior, in plain values."""
         scales = np.outer(self.space.scale, self.space.scale)
@@ -60,6 +71,7 @@ class Pooling:
             {
                 "labels": describe_group(self.cohort.data, self.names, first),
                 "subjects": len(each.cavities.mean),
+                "sampler": each.sampler,
                 "parameters": summary(each.posterior, self.space, level),
                 "new_subject_covariance": (
                     each.posterior.predictive().covariance[0] * scales

@@ -8,7 +8,7 @@ that it cannot follow.
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -49,6 +49,7 @@ class Learned(NamedTuple):
     cavities: Gaussians
     guess: Gaussians  # each subject's posterior, roughly
     sites: Gaussians
+    sampler: Literal["importance", "chains"]
 
     def without_each(self) -> Floats:
         """(subjects, D): the population's posterior mean when that subject is left out."""
@@ -130,10 +131,10 @@ def learn(batch: Batch, space: Coordinates, settings: Settings, threads: int | N
     if not whole.sound and count <= _MOST_WIDENED and (wider := reweighted(4, wide=True)).sound:
         whole = wider
     if whole.sound:
-        return Learned(whole, cavities, guess, sites)
+        return Learned(whole, cavities, guess, sites, "importance")
     whole = sampled(whole, *site, log_likelihood, random, more)
     cavities = _left_out(sites, whole)
-    return Learned(whole, cavities, _Natural.of(cavities).times(site), sites)
+    return Learned(whole, cavities, _Natural.of(cavities).times(site), sites, "chains")
 
 
 def _left_out(sites: Gaussians, found: Population) -> Gaussians:

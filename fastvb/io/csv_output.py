@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from fastvb.errors import OutputError
 from fastvb.io.outputs import PathLike, replacing
+from fastvb.notes import working
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,14 +20,22 @@ _NUMBER = re.compile(r"[+-]\d*\.?\d+")
 
 
 def write_csv(
-    parts: Iterable["pd.DataFrame"], path: PathLike, inputs: Iterable[Path], marks: Collection[str]
+    parts: Iterable["pd.DataFrame"],
+    path: PathLike,
+    inputs: Iterable[Path],
+    marks: Collection[str],
+    rows: int | None = None,
 ) -> None:
-    """Write the parts as one table. It replaces only a table that has all the columns `marks`."""
+    """Write the parts as one table. It replaces only a table that has all the columns `marks`.
+
+    `rows` is how many they have in all, for the bar.
+    """
     if Path(path).suffix.lower() in _NOT_CSV:
         raise OutputError(f"{path} would hold CSV, despite its suffix; end its name with .csv.")
     with (
         replacing(path, inputs, partial(has_columns, marks=marks)) as draft,
         draft.open("w", encoding="utf-8", newline="") as file,
+        working("Writing the table", rows, "rows") as bar,
     ):
         for number, part in enumerate(parts):
             text = part.select_dtypes(exclude=["number", "bool"])
@@ -35,6 +44,7 @@ def write_csv(
             safe.rename(columns=_as_text).to_csv(
                 file, index=False, header=number == 0, lineterminator="\r\n"
             )
+            bar.update(len(part))
 
 
 def has_columns(path: Path, marks: Collection[str]) -> bool:

@@ -18,6 +18,7 @@ from fastvb.errors import OutputError
 from fastvb.fields import Arrays
 from fastvb.io.journal import Journal, Ranges, Record, merged
 from fastvb.io.layout import Layout, is_finished, root_attribute, write_skeleton
+from fastvb.io.open_results import replace_open_file
 from fastvb.io.outputs import PathLike, checked_output, writing
 from fastvb.io.source import Column
 
@@ -29,13 +30,18 @@ _CONTINUE = "Finished work is kept: put that right, and the same command continu
 _NAMES = {"fastvb_version": "fastvb version", "data_digest": "data", "labels_digest": "labels"}
 
 
+def check_fits_memory(size: int, remedy: str) -> None:
+    """Refuse, before it is computed, a result of too many bytes."""
+    if size > MAX_MEMORY_BYTES:
+        raise OutputError(
+            f"The result takes {size / 1e9:,.0f} GB, and at most "
+            f"{MAX_MEMORY_BYTES / 1e9:.0f} are held in memory. {remedy}"
+        )
+
+
 class MemoryStore:
     def __init__(self, layout: Layout) -> None:
-        if layout.bytes > MAX_MEMORY_BYTES:
-            raise OutputError(
-                f"The result takes {layout.bytes / 1e9:,.0f} GB, and at most "
-                f"{MAX_MEMORY_BYTES / 1e9:.0f} are held in memory. Give output= a file to write."
-            )
+        check_fits_memory(layout.bytes, "Give output= a file to write.")
         self._layout = layout
         self.finished: Ranges = []
         self.arrays: Arrays = {
@@ -148,7 +154,7 @@ def file_store(path: PathLike, layout: Layout, restart: bool = False) -> Iterato
             if store.finished != [(0, len(layout.source))]:
                 raise ValueError(f"Only the ranges {store.finished} were written.")
             # Hours may have passed since the first check.
-            draft.replace(checked_hdf5_output(target, layout.kind, layout.source.paths))
+            replace_open_file(draft, checked_hdf5_output(target, layout.kind, layout.source.paths))
             worth_keeping = False
     finally:
         if not worth_keeping:

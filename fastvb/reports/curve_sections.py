@@ -10,7 +10,7 @@ from fastvb.io.tables import describe
 from fastvb.model.parameters import parameters_of
 from fastvb.model.specification import Model
 from fastvb.reports import style
-from fastvb.reports.dataset_panels import plot_average, plot_contrast, plot_learning_trials
+from fastvb.reports.dataset_panels import average_figure, plot_contrast, plot_learning_trials
 from fastvb.reports.page import Page
 from fastvb.reports.sequence_panels import plot_signal, plot_state
 from fastvb.reports.titles import SESSION_INDEX
@@ -44,10 +44,8 @@ def add_average_curves(page: Page, fits: Fits, by: str | None) -> None:
     page.section("Average curves")
     if not fits.contents.has_curves:
         page.warning("The fitted curves were not kept; to see them, fit again with --keep all.")
-    figure, axes = style.wide_figure(3.4)
-    plot_average(fits, by, axes)
     page.figure(
-        figure,
+        average_figure(fits, by),
         "Lines: the mean of the fitted curves. Points: the share observed. Dotted: chance. Missed "
         "trials are left out, and later trials come only from the longer sequences.",
     )

@@ -8,6 +8,7 @@ import numpy as np
 from fastvb.errors import DataError, suggest
 from fastvb.fields import axis_labels
 from fastvb.reports import style
+from fastvb.reports.fonts import with_fallbacks
 from fastvb.reports.titles import shortened
 from fastvb.results.averages import TrialBins, average_curves
 from fastvb.results.contrasts import Contrast
@@ -18,21 +19,65 @@ from fastvb.results.selection import Selection
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 MOST_CURVES = 64
 _LEGEND_ROWS = 16
+_AVERAGE_INCHES = 3.4  # high
 _MATRIX_TITLES = {"retention_matrix": "Retention", "noise_correlation": "Correlation of the steps"}
 _MOST_NUMBERED = 8  # states, beyond which a matrix has only its colours
 
 
+@with_fallbacks
 def plot_average(fits: Fits, by: str | None = None, axes: "Axes | None" = None) -> "Axes":
     """The mean fitted curve (lines) and the share observed (points), for each value of `by`.
 
-    It shows P(correct) if the correct choice is known, and otherwise every choice.
+    It shows P(correct) if the correct choice is known, and otherwise every choice. With both a
+    label and choices, colours tell the label's values apart, and dashes and markers the choices.
     """
+    averages, levels, choices = _averages(fits, by)
+    axes = style.axes_or_new(axes)
+    colours = style.colours(len(choices if by is None else levels))
+    keys = []
+    for level, choice in np.ndindex(len(levels), len(choices)):
+        look = {
+            "color": colours[choice if by is None else level],
+            "marker": style.marker(level if len(choices) == 1 else choice),
+            "ls": "-" if by is None else style.DASHES[choice % len(style.DASHES)],
+        }
+        name = ", ".join(filter(None, (levels[level], choices[choice])))
+        keys.append((name, _draw_average(axes, averages, level, choice, look)))
+    _label_average(axes, fits)
+    if len(keys) > 1:
+        _legend(axes, keys, **style.BESIDE)
+    return axes
+
+
+def average_figure(fits: Fits, by: str | None) -> "Figure":
+    """As `plot_average`, but with a panel for each choice where one panel would tangle them."""
+    if by is None or fits.contents.correct_known:
+        figure, axes = style.wide_figure(_AVERAGE_INCHES)
+        plot_average(fits, by, axes)
+        return figure
+    averages, levels, choices = _averages(fits, by)
+    figure, panels = style.new_panels(len(choices), sharey=True)
+    for choice, axes in enumerate(panels):
+        keys = []
+        for level, colour in enumerate(style.colours(len(levels))):
+            look = {"color": colour, "marker": style.marker(level), "ls": "-"}
+            keys.append((levels[level], _draw_average(axes, averages, level, choice, look)))
+        _label_average(axes, fits)
+        axes.set_title(choices[choice], fontsize=9)
+    _legend(figure, keys, loc="outside right upper")
+    return figure
+
+
+def _averages(fits: Fits, by: str | None) -> tuple[Any, list[str], list[str]]:
+    """The curves, and the names of the label's values and of the choices. A lone name is empty."""
     contents = fits.contents
-    values = np.zeros(len(fits)) if by is None else contents.label(by)
-    levels, groups = np.unique(values, return_inverse=True)
+    labels = np.zeros(len(fits)) if by is None else contents.label(by)
+    values, groups = np.unique(labels, return_inverse=True)
+    levels = [""] if by is None else [f"{shortened(by)} {shortened(x)}" for x in values.tolist()]
     choices = [f"choice {shortened(each)}" for each in fits.choice_labels]
     if contents.correct_known:
         choices = [""]
@@ -41,26 +86,31 @@ def plot_average(fits: Fits, by: str | None = None, axes: "Axes | None" = None) 
             f"{by} has {len(levels):,} values, too many to draw; choose a label with fewer."
         )
     averages = average_curves(contents, groups)
-    axes = style.axes_or_new(axes)
-    keys = []
-    names = []
-    for number, (group, column) in enumerate(np.ndindex(len(levels), len(choices))):
-        shade = style.colour(number)
-        points: dict[str, Any] = {"ls": "", "marker": style.marker(number), "markersize": 4}
-        axes.plot(averages.trial, averages.fitted[group, :, column], color=shade)
-        keys += axes.plot(
-            averages.trial, averages.observed[group, :, column], color=shade, **points
-        )
-        level = "" if by is None else f"{shortened(by)} {shortened(levels.tolist()[group])}"
-        names.append(style.literal(", ".join(filter(None, (level, choices[column])))))
+    return averages, list(map(style.literal, levels)), list(map(style.literal, choices))
+
+
+def _draw_average(
+    axes: "Axes", averages: Any, level: int, choice: int, look: dict[str, Any]
+) -> Any:
+    """Returns its key for a legend."""
+    line_look: dict[str, Any] = look | {"marker": ""}
+    point_look: dict[str, Any] = look | {"ls": "", "markersize": 3, "alpha": 0.6, "zorder": 1}
+    (line,) = axes.plot(averages.trial, averages.fitted[level, :, choice], **line_look)
+    (points,) = axes.plot(averages.trial, averages.observed[level, :, choice], **point_look)
+    return line, points
+
+
+def _label_average(axes: "Axes", fits: Fits) -> None:
     style.reference_line(axes, fits.chance)
     axes.set_ylim(style.PROBABILITY_LIMITS)
-    axes.set_ylabel("P(correct)" if contents.correct_known else "Probability")
+    axes.set_ylabel("P(correct)" if fits.contents.correct_known else "Probability")
     style.trial_axis(axes, "Trial in the sequence")
-    if len(keys) > 1:
-        columns = math.ceil(len(keys) / _LEGEND_ROWS)
-        axes.legend(keys, names, fontsize=8, frameon=False, ncols=columns, **style.BESIDE)
-    return axes
+
+
+def _legend(owner: "Axes | Figure", named_keys: list[tuple[str, Any]], **place: Any) -> None:
+    names, keys = zip(*named_keys, strict=True)
+    columns = math.ceil(len(keys) / _LEGEND_ROWS)
+    owner.legend(keys, names, fontsize=8, frameon=False, ncols=columns, **place)
 
 
 def plot_learning_trials(fits: Fits, axes: "Axes | None" = None) -> "Axes":
@@ -80,15 +130,18 @@ def plot_learning_trials(fits: Fits, axes: "Axes | None" = None) -> "Axes":
     return axes
 
 
+@with_fallbacks
 def plot_contrast(contrast: Contrast, axes: "Axes | None" = None) -> "Axes":
     """Each level's P(correct) less the baseline's, with a band that holds trial by trial."""
     axes = style.axes_or_new(axes)
     by = shortened(contrast.by)
     keys = []
     names = []
-    for number, (level, rows) in enumerate(contrast.curve.groupby("level")):
+    curves = contrast.curve.groupby("level", sort=False)
+    colours = style.colours(len(curves))
+    for number, (level, rows) in enumerate(curves):
         trial = rows["trial"]
-        shade = style.colour(number)
+        shade = colours[number]
         axes.fill_between(trial, rows["lower"], rows["upper"], color=shade, alpha=0.2, linewidth=0)
         keys += axes.plot(trial, rows["difference"], color=shade, marker=style.marker(number), ms=3)
         names.append(style.literal(f"{by} {shortened(str(level))}"))
@@ -115,6 +168,7 @@ def coupling_matrices(fits: Fits) -> list[str]:
     return [name for name in _MATRIX_TITLES if f"{name}/mean" in fits.arrays]
 
 
+@with_fallbacks
 def plot_coupling(
     fits: Fits,
     sequences: Selection = 0,

@@ -9,8 +9,8 @@ from fastvb.model.extensions import Coupling, Covariate, Days, Signal
 from fastvb.model.parameters import parameters_of
 from fastvb.model.signals import SIGNAL_KINDS
 from fastvb.model.specification import Model
-from fastvb.reports.titles import counted
 from fastvb.results.fits import Fits
+from fastvb.results.overview import counted
 from fastvb.settings import STARTS
 from fastvb.version import __version__
 
@@ -31,6 +31,10 @@ _STATES = {
 _HISTORY = {
     "previous_choice": "The previous choice",
     "previous_reward": "The previous trial's reward",
+}
+_POPULATION_SAMPLERS = {
+    "importance": "expectation propagation corrected by importance sampling",
+    "chains": "Markov chain Monte Carlo",
 }
 _WORDS = {"initial": "initial state", "correct_slope": "the correct choice's slope"}
 
@@ -53,7 +57,7 @@ def methods_paragraph(fits: Fits) -> str:
         sentences.append(
             "The learning trial is the first from which the probability of a correct choice "
             f"exceeded chance ({fits.chance:.3g}) with a certainty of 0.95 or more, up to the last "
-            "response."
+            "response (Smith et al., 2004, J Neurosci 24:447)."
         )
     return " ".join(sentences)
 
@@ -114,8 +118,15 @@ def _cohort(fits: Fits) -> Iterator[str]:
             "The learned parameters (the precision on a log scale) were normal across "
             f"{fits.settings.pool}{within}. The priors above applied to their means, their sds "
             "were half-normal with half the priors' sds as scales, and both were inferred by "
-            "expectation propagation."
+            f"{_population_samplers(fits)}."
         )
+
+
+def _population_samplers(fits: Fits) -> str:
+    """A file of version 0.1 does not record which ran."""
+    recorded = {each.get("sampler") for each in fits.contents.populations}
+    ran = [words for key, words in _POPULATION_SAMPLERS.items() if recorded & {key, None}]
+    return " or, where that was insufficient, by ".join(ran)
 
 
 def _coupling(coupling: Coupling) -> str:

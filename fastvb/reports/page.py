@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fastvb.io.outputs import PathLike, replacing
+from fastvb.reports.fonts import add_fallbacks
 from fastvb.version import __version__
 
 if TYPE_CHECKING:
@@ -79,6 +80,7 @@ class Page:
 
     def figure(self, figure: "Figure", caption: str) -> None:
         """Render the figure now, so that the caller need not keep it."""
+        add_fallbacks(figure)
         image = io.BytesIO()
         figure.savefig(image, format="png", dpi=DOTS_PER_INCH)
         data = base64.b64encode(image.getvalue()).decode()

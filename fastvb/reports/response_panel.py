@@ -7,6 +7,7 @@ import numpy as np
 
 from fastvb.data import MISSED
 from fastvb.reports import style
+from fastvb.reports.fonts import with_fallbacks
 from fastvb.reports.titles import session_names, shortened
 from fastvb.results.fits import Fits
 from fastvb.results.selection import Selection
@@ -20,6 +21,7 @@ _MOST_OPAQUE = 2000  # more are drawn fainter, so that a rug shows its density
 _FAINTEST = 0.02
 
 
+@with_fallbacks
 def plot_responses(fits: Fits, sequences: Selection = 0, axes: "Axes | None" = None) -> "Axes":
     """A row of responses for each sequence, over the session's trials. Errors are hollow."""
     contents = fits.contents

@@ -9,7 +9,9 @@ import numpy as np
 from fastvb.errors import DataError, suggest
 from fastvb.model.columns import is_stimulus
 from fastvb.model.extensions import Stimuli
+from fastvb.model.signals import SIGNAL_KINDS
 from fastvb.reports import style
+from fastvb.reports.fonts import with_fallbacks
 from fastvb.reports.response_panel import choice_legend
 from fastvb.reports.titles import shortened
 from fastvb.results.fit_view import Fit
@@ -52,6 +54,7 @@ def _shown(fits: Fits, sequence: int) -> _Shown:
     return _Shown(fits[index[0]], rows)
 
 
+@with_fallbacks
 def plot_state(fits: Fits, sequence: int = 0, axes: "Axes | None" = None) -> "Axes":
     """The smoothed state with its interval and the filtered state, or else each of a vector's."""
     shown = _shown(fits, sequence)
@@ -107,6 +110,7 @@ def _line(look: int, trials: Indices) -> dict[str, Any]:
     }
 
 
+@with_fallbacks
 def plot_probability(
     fits: Fits, sequence: int = 0, axes: "Axes | None" = None, legend: bool = True
 ) -> "Axes":
@@ -177,10 +181,11 @@ def _mark_outcome(axes: "Axes", fits: Fits, fit: Fit) -> None:
     axes.set_title(f"correct: {answer}; {words}", fontsize=9)
 
 
+@with_fallbacks
 def plot_signal(
     fits: Fits, sequence: int = 0, axes: "Axes | None" = None, name: str | None = None
 ) -> "Axes":
-    """A signal's values, and exp(level) with its interval: its mean, or a log-normal's median.
+    """A signal's values, and its fitted mean (a log-normal's median) with that curve's interval.
 
     `name` is the first signal's if left out. The deadline is dotted.
     """
@@ -196,7 +201,8 @@ def plot_signal(
     drawn = fits.sample(_SIGNAL_DRAWS, sequence).arrays
     level = drawn[f"{name}_slope"] * drawn["state"][shown.rows] + drawn[f"{name}_intercept"]
     tail = (1 - fits.settings.level) / 2
-    lower, middle, upper = np.exp(np.quantile(level, [tail, 0.5, 1 - tail], axis=1))
+    typical_value = SIGNAL_KINDS[signals[name].kind].typical_value
+    lower, middle, upper = typical_value(np.quantile(level, [tail, 0.5, 1 - tail], axis=1))
     values = np.minimum(shown.curve(f"trial_labels/{name}"), deadline or np.inf)
     axes.plot(shown.trials, values, ".", color=style.GREY, markersize=3, alpha=0.6)
     style.band(axes, shown.trials, lower, upper, style.colour(0))

@@ -11,6 +11,7 @@ from fastvb.errors import DataError, OutputError, whole_number
 from fastvb.io.outputs import PathLike, replacing
 from fastvb.reports import style
 from fastvb.reports.dataset_panels import coupling_matrices, plot_coupling
+from fastvb.reports.fonts import add_fallbacks
 from fastvb.reports.response_panel import LEGEND_ROWS, plot_responses
 from fastvb.reports.sequence_panels import plot_probability, plot_signal, plot_state
 from fastvb.reports.titles import SESSION_INDEX, session_names
@@ -93,6 +94,7 @@ def plot(
         shown.probability.append(probability)
     for axes in figure.axes:
         style.tidy(axes)
+    add_fallbacks(figure)
     if output is not None:
         _save(figure, output, fits, dpi)
     return shown

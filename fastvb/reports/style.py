@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastvb.reports.fonts import drawable
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
@@ -12,9 +14,12 @@ if TYPE_CHECKING:
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
+DASHES = ("-", "--", ":", "-.")
 GREY = "#666666"
 LIGHT_GREY = "#DDDDDD"
 SEQUENTIAL = "Blues"
+ORDERED = "viridis"
+_PALEST = 0.9  # of that scale; its end is too faint on white
 DIVERGING = "RdBu_r"
 DARK = 0.6  # of a colour scale, beyond which text on it is white
 PANEL_INCHES = (3.0, 2.5)
@@ -27,14 +32,23 @@ def colour(index: int) -> str:
     return PALETTE[index % len(PALETTE)]
 
 
+def colours(count: int) -> list[Any]:
+    """All different: the palette if it has enough, and otherwise a scale from dark to light."""
+    if count <= len(PALETTE):
+        return list(PALETTE[:count])
+    from matplotlib import colormaps
+
+    return list(colormaps[ORDERED](np.linspace(0, _PALEST, count)))
+
+
 def marker(index: int) -> str:
     """Paired with `colour`, this tells up to 56 series apart."""
     return MARKERS[index % len(MARKERS)]
 
 
 def literal(text: object) -> str:
-    """A user's label, kept from being read as mathtext."""
-    return str(text).replace("$", r"\$")
+    """A user's label, kept from being read as mathtext or drawn as empty boxes."""
+    return drawable(str(text)).replace("$", r"\$")
 
 
 def new_figure(

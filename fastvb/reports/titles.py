@@ -19,10 +19,6 @@ def shortened(value: object) -> str:
     return text if len(text) <= _LONGEST else f"…{text[1 - _LONGEST :]}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
 def session_names(contents: FitContents, index: Indices) -> tuple[str, list[str]]:
     """A title from the labels that these sequences share, and a name for each.
 

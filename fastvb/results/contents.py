@@ -18,13 +18,27 @@ from fastvb.io.fits_file import fits_layout
 from fastvb.io.layout import Layout, column_per
 from fastvb.io.source import Column, Source
 from fastvb.model.specification import Model
+from fastvb.notes import working
 from fastvb.results.selection import BLOCK_TRIALS, Indices, Selection, chosen, runs, trial_rows
 from fastvb.settings import Settings
 
 if TYPE_CHECKING:
+    from fastvb.cohorts.pooling import Pooling
     from fastvb.cohorts.sharing import Cohort
 
 MOST_LISTED = 12  # values in a message
+
+
+class AbsentArray(DataError, KeyError, AttributeError):
+    """A refusal, which is also what `fits[name]` and `hasattr(fits, name)` expect."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])  # a KeyError would add quotes
+
+
+class _Arrays(dict[str, Column]):
+    def __missing__(self, path: str) -> Column:
+        raise AbsentArray(f"These fits have no {path!r}. If it was deleted, fit the data again.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +62,7 @@ class FitContents:
     @cached_property
     def arrays(self) -> Mapping[str, Column]:
         """The computed arrays and the data's, by path."""
-        return {**self.computed, **self.source.columns}
+        return _Arrays({**self.computed, **self.source.columns})
 
     @cached_property
     def groups(self) -> frozenset[str]:
@@ -140,7 +154,7 @@ class FitContents:
         keep = np.ones(len(self), bool)
         for name, value in wanted.items():
             values = self.label(name)
-            same = _equal_to(value, values)
+            same = equal_to(value, values)
             if not (keep & same).any():
                 among = "" if keep.all() else " among those"
                 raise DataError(
@@ -151,12 +165,21 @@ class FitContents:
 
     @cached_property
     def cohort(self) -> "Cohort":
-        """The groups as they were fitted. Learning the populations again gives the same priors."""
+        """The groups as they were fitted."""
+        return self.pooling.cohort if self.settings.pool else self._unpooled()
+
+    @cached_property
+    def pooling(self) -> "Pooling":
+        """Learning the populations again gives the same ones."""
         from fastvb.cohorts.pooling import pool  # numba is slow to import
+
+        with working("Pooling"):
+            return pool(self._unpooled(), self.settings, None)
+
+    def _unpooled(self) -> "Cohort":
         from fastvb.cohorts.sharing import Cohort
 
-        cohort = Cohort.of(self.source.labelled(), self.model, self.settings)
-        return pool(cohort, self.settings, None).cohort if self.settings.pool else cohort
+        return Cohort.of(self.source.labelled(), self.model, self.settings)
 
     def refit(self, data: Dataset, first: int, settings: Settings) -> Arrays:
         """Every array for `data`, standing for the sequences from `first` on, at other settings."""
@@ -166,7 +189,7 @@ class FitContents:
         return fit_arrays(data, self.model, settings, first)
 
 
-def _equal_to(value: Any, values: NDArray[Any]) -> NDArray[np.bool_]:
+def equal_to(value: Any, values: NDArray[Any]) -> NDArray[np.bool_]:
     """Compared as text or, failing that, as numbers."""
     same = values.astype(str) == str(value)
     if values.dtype.kind in "biuf" and not same.any():

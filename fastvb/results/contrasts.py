@@ -6,7 +6,7 @@ subjects in both conditions and Welch's for subjects in one. An estimate leans o
 the fewer trials it has, so those of all the conditions are made from equally many.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,9 +19,10 @@ from fastvb.data import MISSED, Dataset
 from fastvb.errors import DataError, ModelError
 from fastvb.fields import Arrays, state_labels
 from fastvb.results.averages import TrialBins
-from fastvb.results.contents import FitContents
+from fastvb.results.contents import FitContents, equal_to
 from fastvb.results.learning import UNINFORMED
 from fastvb.results.selection import runs
+from fastvb.settings import label_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,7 +55,9 @@ class Estimates(NamedTuple):
     scalars: dict[str, Floats]  # each (levels, subjects)
 
 
-def contrast(contents: FitContents, by: str, subject: str | None, baseline: Any) -> Contrast:
+def contrast(
+    contents: FitContents, by: str | Sequence[str], subject: str | None, baseline: Any
+) -> Contrast:
     import pandas as pd
 
     from fastvb.results.parameter_contrasts import parameter_estimates  # numba is slow to import
@@ -71,18 +74,19 @@ def contrast(contents: FitContents, by: str, subject: str | None, baseline: Any)
         ) from None
     contents.correct_choices(np.zeros(1, np.int64))
     data = contents.source.labelled()
-    by, subject = (
-        label_name(data, by),
-        label_name(data, subject or contents.settings.pool or "subject"),
-    )
-    levels, level = np.unique(label_values(data, by), return_inverse=True)
-    names, subjects = levels.tolist(), Groups.by(label_values(data, subject)).of
+    labels = [label_name(data, each) for each in _label_list(by)]
+    by = ",".join(labels)
+    subject = label_name(data, subject or contents.settings.pool or "subject")
+    by_values = [label_values(data, each) for each in labels]
+    names, level = _levels(by_values)
+    subjects = Groups.by(label_values(data, subject)).of
     if not 2 <= len(names) <= MOST_LEVELS:
         raise DataError(f"{by} takes {len(names):,} values; a contrast needs 2 to {MOST_LEVELS}.")
-    spelt = [str(name) for name in names]
-    if baseline is not None and str(baseline) not in spelt:
-        raise DataError(f"The baseline is {baseline!r}, but {by} takes {', '.join(spelt)}.")
-    base = 0 if baseline is None else spelt.index(str(baseline))
+    base = 0 if baseline is None else _level_of(baseline, by_values, level)
+    if base is None:
+        raise DataError(
+            f"The baseline is {baseline!r}, but {by} takes {', '.join(map(str, names))}."
+        )
     data = take(data, np.arange(len(data)), cut_lengths(data.lengths, level))
     found = subject_estimates(contents, data, level, subjects)
     present = np.isfinite(found.scalars["crossing_trial"])
@@ -110,6 +114,28 @@ def contrast(contents: FitContents, by: str, subject: str | None, baseline: Any)
         curves.append(pd.DataFrame({"trial": found.trial, **place, **columns}))
     table, curve = (pd.concat(each, ignore_index=True) for each in (tables, curves))
     return Contrast(by, subject, table, curve)
+
+
+def _label_list(by: str | Sequence[str]) -> list[str]:
+    """Text is one label, even if it holds a comma."""
+    return [by] if isinstance(by, str) else label_names("by", by)
+
+
+def _levels(values: Sequence[NDArray[Any]]) -> tuple[list[Any], Indices]:
+    """The labels' combinations in order, and each sequence's. Several values join as "a,b"."""
+    combinations, level = np.unique(np.rec.fromarrays(list(values)), return_inverse=True)
+    rows = combinations.tolist()
+    return [row[0] if len(row) == 1 else ",".join(map(str, row)) for row in rows], level
+
+
+def _level_of(wanted: Any, values: Sequence[NDArray[Any]], level: Indices) -> int | None:
+    """The level that has this value of each label."""
+    if not isinstance(wanted, list | tuple):
+        wanted = str(wanted).split(",", len(values) - 1)
+    if len(wanted) != len(values):
+        return None
+    matching = level[np.all(list(map(equal_to, wanted, values)), axis=0)]
+    return int(matching[0]) if len(matching) else None
 
 
 def difference(

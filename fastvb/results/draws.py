@@ -1,5 +1,6 @@
 """Joint posterior draws, made by fitting the stored data again: a fit is deterministic."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,8 +10,9 @@ from numpy.typing import NDArray
 
 from fastvb.data import Dataset
 from fastvb.errors import suggest, whole_number
-from fastvb.fields import Arrays, state_labels
+from fastvb.fields import Arrays, Field, result_fields, state_labels
 from fastvb.inference.logits import logits_at
+from fastvb.io.store import check_fits_memory
 from fastvb.model.specification import Model
 from fastvb.results.contents import FitContents
 from fastvb.results.selection import (
@@ -22,6 +24,7 @@ from fastvb.results.selection import (
 from fastvb.settings import MAX_DRAWS, MAX_EFFORT, Settings
 
 DRAWS = 500
+FEWER_DRAWS = "Ask for fewer draws, or for some `sequences` at a time."
 _DRAWS_PER_EFFORT = 512  # the parameter sets that a sampler keeps at effort 1
 _BLOCK_VALUES = 2_000_000  # trials × draws × choices at a time
 
@@ -65,6 +68,7 @@ class Draws:
         from scipy.special import log_softmax  # slow to import
 
         rows = np.arange(len(self.state))[rows]
+        check_fits_memory(len(rows) * self.intercept[0].nbytes, FEWER_DRAWS)
         logits = logits_at(self.data, self.model, self.arrays, self.state[rows], rows)
         return log_softmax(logits, axis=-1)
 
@@ -99,8 +103,22 @@ def blocks_of_draws(contents: FitContents, index: Indices, settings: Settings) -
         yield Draws(np.arange(run.start, run.stop), drawn, data, contents.model)
 
 
+def check_draws_fit(
+    contents: FitContents, index: Indices, draws: int, with_probabilities: bool = False
+) -> None:
+    settings = drawing_settings(contents, draws, None)
+    fields = result_fields(replace(settings, keep="all"), contents.correct_known, contents.model)
+    held = [field for path, field in fields.items() if path.startswith("draws/")]
+    if with_probabilities:
+        held.append(Field("trial", ("draw", "choice")))
+    sizes = len(index), int(contents.lengths(index).sum()), len(contents.choice_labels), draws
+    size = sum(math.prod(each.shape(*sizes)) * np.dtype(each.dtype).itemsize for each in held)
+    check_fits_memory(size, FEWER_DRAWS)
+
+
 def sample(contents: FitContents, draws: int, sequences: Selection, seed: int | None) -> Draws:
     index = contents.chosen(sequences)
+    check_draws_fit(contents, index, draws)
     parts = list(blocks_of_draws(contents, index, drawing_settings(contents, draws, seed)))
     arrays = {
         name: np.concatenate([part.arrays[name] for part in parts]) for name in parts[0].arrays

@@ -10,7 +10,8 @@ from fastvb.errors import FastvbError
 from fastvb.fields import Field, axis_labels, truth_fields
 from fastvb.io.source import storable
 from fastvb.results.contents import FitContents
-from fastvb.results.draws import sample
+from fastvb.results.draws import check_draws_fit, sample
+from fastvb.results.populations import population_name
 from fastvb.results.predictions import replicate_from
 from fastvb.results.selection import (
     Indices,
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     import xarray
 
 _RESERVED = ("chain", "draw", "choices", "correct")
+_POOLED_AXES = ("population", "parameter")
 
 
 def to_xarray(contents: FitContents, sequences: Selection) -> "xarray.Dataset":
@@ -33,13 +35,38 @@ def to_xarray(contents: FitContents, sequences: Selection) -> "xarray.Dataset":
         if path in contents.arrays:
             axes[path] = (contents.per(path),)
     variables = {flat_name(path): (each, contents.read(path, index)) for path, each in axes.items()}
-    return _dataset(contents, index, variables)
+    dataset = _dataset(contents, index, variables)
+    return dataset.assign(_population_summaries(contents)) if contents.populations else dataset
 
 
-def to_arviz(
-    contents: FitContents, draws: int, sequences: Selection, seed: int | None
-) -> "xarray.DataTree":
+def _population_summaries(contents: FitContents) -> "xarray.Dataset":
+    tables = [list(each["parameters"].values()) for each in contents.populations]
+    variables = {
+        key: (_POOLED_AXES, [[row[key] for row in table] for table in tables])
+        for key in tables[0][0]
+    }
+    return _populations(contents, variables)
+
+
+def _population_draws(contents: FitContents, draws: int, seed: int) -> "xarray.Dataset":
+    axes = ("chain", "draw", *_POOLED_AXES)
+    drawn = contents.pooling.draws(draws, seed)
+    variables = {key: (axes, each.swapaxes(0, 1)[None]) for key, each in drawn.items()}
+    return _populations(contents, variables).assign_coords(chain=[0], draw=np.arange(draws))
+
+
+def _populations(contents: FitContents, variables: dict[str, Any]) -> "xarray.Dataset":
+    coordinates = {
+        "population": list(map(population_name, contents.populations)),
+        "parameter": list(contents.populations[0]["parameters"]),
+    }
+    named = {f"population_{key}": each for key, each in variables.items()}
+    return _xarray().Dataset(named, coordinates)
+
+
+def to_arviz(contents: FitContents, draws: int, sequences: Selection, seed: int | None) -> Any:
     xr = _xarray()
+    check_draws_fit(contents, contents.chosen(sequences), draws, with_probabilities=True)
     drawn = sample(contents, draws, sequences, seed)
     choices = drawn.data.choices
     log_probability = drawn.log_probability()
@@ -50,7 +77,12 @@ def to_arviz(
         for name, values in {**drawn.arrays, "probability": np.exp(log_probability)}.items()
         if name != "log_likelihood"
     }
-    groups = {"posterior": _dataset(contents, drawn.sequences, posterior)}
+    labelled = _dataset(contents, drawn.sequences, posterior)
+    # ArviZ 1.x cannot summarise variables that have different further coordinates.
+    groups = {
+        "posterior": labelled.reset_coords(drop=True),
+        "constant_data": labelled.drop_vars(posterior).drop_dims(["chain", "draw"]).reset_coords(),
+    }
 
     pointwise = log_probability[np.arange(len(choices)), :, choices]
     seed = contents.settings.seed if seed is None else seed
@@ -62,7 +94,20 @@ def to_arviz(
     }.items():
         dataset = _dataset(contents, drawn.sequences, {"choices": variable})
         groups[name] = dataset.isel(trial=choices != MISSED)  # a miss is no observation
+    if contents.populations:
+        groups["population"] = _population_draws(contents, draws, seed)
+    if _has_arviz_0():
+        import arviz
+
+        return arviz.InferenceData(**groups)
     return xr.DataTree.from_dict(groups)
+
+
+def _has_arviz_0() -> bool:
+    """It takes no DataTree, and is the only ArviZ for Python 3.11."""
+    from importlib import metadata  # slow to import
+
+    return any(each.version.startswith("0.") for each in metadata.distributions(name="arviz"))
 
 
 def _as_one_chain(field: Field, draws: Any) -> tuple[tuple[str, ...], Any]:
@@ -78,9 +123,10 @@ def _dataset(contents: FitContents, index: Indices, variables: dict[str, Any]) -
     }
     dataset = _xarray().Dataset(variables, attrs=attributes)
     coordinates = _own_coordinates(contents, index)
+    reserved = _RESERVED + (_POOLED_AXES if contents.populations else ())
     for group in ("labels", "trial_labels"):
         for name, path in contents.label_paths(group).items():
-            name = unused_name(name.replace("/", "_"), coordinates, variables, _RESERVED)
+            name = unused_name(name.replace("/", "_"), coordinates, variables, reserved)
             coordinates[name] = (contents.per(path), storable(contents.read(path, index)))
     for axis in ("chain", "draw"):
         coordinates[axis] = (axis, np.arange(dataset.sizes.get(axis, 0)))

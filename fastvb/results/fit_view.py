@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from fastvb.errors import suggest
-from fastvb.results.contents import FitContents
+from fastvb.errors import DataError, suggest
+from fastvb.results.contents import AbsentArray, FitContents
 from fastvb.status import Status
 
 
@@ -33,7 +33,7 @@ class Fit:
         if path in self._contents.groups:
             return Fit(self._contents, self._index, f"{path}/")
         hint = "" if self._contents.has_curves else "Per-trial arrays were not kept. "
-        raise KeyError(f"These fits have no {path!r}. {hint}{suggest(str(name), self)}")
+        raise AbsentArray(f"These fits have no {path!r}. {hint}{suggest(str(name), self)}")
 
     def _values(self, path: str) -> Any:
         array = self._contents.arrays[path]
@@ -48,14 +48,27 @@ class Fit:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        try:
-            return self[name]
-        except KeyError as error:
-            raise AttributeError(*error.args) from None
+        return self[name]
 
     def __dir__(self) -> list[str]:
         return self.keys()
 
     def __repr__(self) -> str:
         whose = "all sequences" if self._index is None else f"sequence {self._index}"
-        return f"<{self._prefix.rstrip('/') or 'Fit'} of {whose}: {', '.join(self)}>"
+        name = self._prefix.rstrip("/") or "Fit"
+        return f"<{name} of {whose}: {', '.join(map(self._with_value, self))}>"
+
+    def _with_value(self, name: str) -> str:
+        """One sequence's single numbers are shown; arrays are only named."""
+        array = self._contents.arrays.get(path := f"{self._prefix}{name}")
+        if self._index is None or array is None:
+            return name
+        if self._contents.per(path) == "trial" or len(array.shape) > 1:
+            return name
+        try:
+            value = self._values(path)
+        except DataError:  # its file has been closed
+            return name
+        if isinstance(value, Status):
+            return f"{name}={value.name}"
+        return f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"

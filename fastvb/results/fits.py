@@ -1,7 +1,8 @@
 """The result of a fit, in memory or read from its file as it is used."""
 
+import html
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.data import Dataset
+from fastvb.errors import DataError
 from fastvb.fields import state_labels
 from fastvb.io import store
 from fastvb.io.arrays import checked_dataset
@@ -18,12 +20,15 @@ from fastvb.io.csv_output import write_csv
 from fastvb.io.fits_file import read_fits
 from fastvb.io.hdf5 import open_hdf5
 from fastvb.io.model_file import write_model
+from fastvb.io.open_results import note_open
 from fastvb.io.outputs import PathLike
 from fastvb.model.specification import Model
+from fastvb.notes import showing, working
 from fastvb.results import contrasts, exports, learning, populations, predictions, tables
 from fastvb.results.contents import FitContents
 from fastvb.results.draws import DRAWS, Draws, sample
 from fastvb.results.fit_view import Fit
+from fastvb.results.overview import first_rows, overview, status_counts
 from fastvb.results.selection import Indices, Selection, runs
 from fastvb.status import Status
 
@@ -69,11 +74,14 @@ class Fits:
     def __len__(self) -> int:
         return len(self.contents)
 
-    def __getitem__(self, index: int | slice | str) -> Any:
+    def __getitem__(self, index: str | Selection) -> Any:
+        """An array by its name, one sequence's fit, or a list of those of several."""
         if isinstance(index, str):
             return Fit(self.contents, None)[index]
         if isinstance(index, slice):
             return [Fit(self.contents, each) for each in range(len(self))[index]]
+        if np.ndim(index):
+            return [Fit(self.contents, each) for each in self.contents.chosen(index).tolist()]
         if not -len(self) <= operator.index(index) < len(self):
             raise IndexError(f"There is no sequence {index}; they run from 0 to {len(self) - 1}.")
         return Fit(self.contents, int(index) % len(self))
@@ -95,10 +103,18 @@ class Fits:
             f"{len(self.choice_labels)} choices by {self.settings.method}>"
         )
 
+    def _repr_html_(self) -> str | None:
+        """In a notebook: the overview, and the first rows of the summary."""
+        try:
+            text = html.escape(overview(self.contents))
+            rows = first_rows(self.contents, by_trial=False)
+        except DataError:  # its file has been closed
+            return None
+        return f"<pre>{text}</pre>{rows.to_html(index=False, float_format='{:.4g}'.format)}"
+
     def status_counts(self) -> dict[Status, int]:
         """How many sequences have each status that occurs."""
-        codes, counts = np.unique(self.arrays["status"][:], return_counts=True)
-        return {Status(code): int(count) for code, count in zip(codes, counts, strict=True)}
+        return status_counts(self.contents)
 
     def where(self, /, **labels: Any) -> Indices:
         """The sequences with these labels, as in `fits.where(subject=3)`."""
@@ -115,16 +131,20 @@ class Fits:
         """A row a trial: its labels, its row in the input, the choice and the curves."""
         return tables.by_trial(self.contents, self.contents.chosen(sequences))
 
-    def save_summary(self, path: PathLike) -> None:
+    def save_summary(self, path: PathLike, *, progress: bool | None = None) -> None:
         """Write `summary()` as CSV, without holding it all in memory."""
         starts = range(0, len(self), SUMMARY_ROWS)
         parts = (self.summary(slice(start, start + SUMMARY_ROWS)) for start in starts)
-        write_csv(parts, path, self.contents.inputs, ("sequence", "trials", "status_name"))
+        marks = ("sequence", "trials", "status_name")
+        with showing(progress):
+            write_csv(parts, path, self.contents.inputs, marks, len(self))
 
-    def save_trials(self, path: PathLike) -> None:
+    def save_trials(self, path: PathLike, *, progress: bool | None = None) -> None:
         """Write `trials()` as CSV, without holding it all in memory."""
         parts = map(self.trials, runs(self.contents.chosen(), self.offsets, SUMMARY_ROWS))
-        write_csv(parts, path, self.contents.inputs, ("sequence", "sequence_trial", "choice"))
+        marks = ("sequence", "sequence_trial", "choice")
+        with showing(progress):
+            write_csv(parts, path, self.contents.inputs, marks, int(self.offsets[-1]))
 
     def sample(
         self, draws: int = DRAWS, sequences: Selection = None, *, seed: int | None = None
@@ -190,13 +210,15 @@ class Fits:
         return learning.given_up(self.contents, sequences, draws)
 
     def contrast(
-        self, by: str, subject: str | None = None, baseline: Any = None
+        self, by: str | Sequence[str], subject: str | None = None, baseline: Any = None
     ) -> contrasts.Contrast:
         """Each value of the label `by` less the baseline (the first), with the subject as the unit.
 
-        `subject` names that label; it is the pooled one, or "subject", if left out.
+        `subject` names that label; it is the pooled one, or "subject", if left out. If `by`
+        lists several labels, their combinations are the values, and `baseline` lists one of each.
         """
-        return contrasts.contrast(self.contents, by, subject, baseline)
+        with working("Contrasting"):
+            return contrasts.contrast(self.contents, by, subject, baseline)
 
     def population(self) -> "pd.DataFrame":
         """After partial pooling, a row for each population and parameter: its mean and its sd."""
@@ -216,8 +238,11 @@ class Fits:
 
     def to_arviz(
         self, draws: int = DRAWS, sequences: Selection = None, *, seed: int | None = None
-    ) -> "xarray.DataTree":
-        """Posterior and predictive draws, as one chain in ArviZ's layout."""
+    ) -> Any:
+        """Posterior and predictive draws, as one chain in ArviZ's layout.
+
+        That is an `xarray.DataTree`, or an `InferenceData` if ArviZ 0.x is installed.
+        """
         return exports.to_arviz(self.contents, draws, sequences, seed)
 
     def save(self, path: PathLike) -> None:
@@ -241,4 +266,5 @@ def load(path: PathLike) -> Fits:
     with ExitStack() as stack:
         file = stack.enter_context(open_hdf5(Path(path)))
         contents = FitContents(*read_fits(file, Path(path).absolute()))
+        note_open(contents, file)
         return Fits(contents, close=stack.pop_all().close)

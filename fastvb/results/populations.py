@@ -7,7 +7,7 @@ import numpy as np
 
 from fastvb.errors import DataError
 from fastvb.model.specification import Model
-from fastvb.results.contents import MOST_LISTED, FitContents
+from fastvb.results.contents import MOST_LISTED, FitContents, equal_to
 from fastvb.results.tables import unused_name
 
 if TYPE_CHECKING:
@@ -41,9 +41,9 @@ def _records(contents: FitContents) -> Sequence[Mapping[str, Any]]:
 
 def _matching(records: Sequence[Mapping[str, Any]], labels: Mapping[str, Any]) -> Mapping[str, Any]:
     """The one population that has these labels."""
-    found = [each for each in records if set(_as_text(labels)) <= set(_as_text(each["labels"]))]
+    found = [each for each in records if _has_labels(each["labels"], labels)]
     if len(found) != 1:
-        known = [",".join(_as_text(each["labels"])) or "no labels" for each in records]
+        known = list(map(population_name, records))
         raise DataError(
             f"{len(found)} populations match. Choose one with --where: "
             f"{'; '.join(known[:MOST_LISTED])}."
@@ -51,5 +51,12 @@ def _matching(records: Sequence[Mapping[str, Any]], labels: Mapping[str, Any]) -
     return found[0]
 
 
-def _as_text(labels: Mapping[str, Any]) -> list[str]:
-    return [f"{name}={value}" for name, value in labels.items()]
+def _has_labels(own: Mapping[str, Any], wanted: Mapping[str, Any]) -> bool:
+    return all(
+        name in own and equal_to(value, np.array([own[name]]))[0] for name, value in wanted.items()
+    )
+
+
+def population_name(record: Mapping[str, Any]) -> str:
+    """Its labels, as --where takes them."""
+    return ",".join(f"{name}={value}" for name, value in record["labels"].items()) or "all"

@@ -11,12 +11,13 @@ from fastvb.errors import DataError, ModelError, whole_number
 from fastvb.fields import Arrays
 from fastvb.inference.limits import check_memory
 from fastvb.io.arrays import read_columns
+from fastvb.io.store import check_fits_memory
 from fastvb.model.columns import read_columns_of
 from fastvb.model.extensions import HISTORY
 from fastvb.model.priors import mean_and_sd
 from fastvb.model.specification import Model
 from fastvb.results.contents import FitContents
-from fastvb.results.draws import Draws, blocks_of_draws, drawing_settings
+from fastvb.results.draws import FEWER_DRAWS, Draws, blocks_of_draws, drawing_settings
 from fastvb.results.selection import (
     Indices,
     Selection,
@@ -34,6 +35,10 @@ class Forecast(NamedTuple):
     lower: NDArray[np.float64]
     upper: NDArray[np.float64]
 
+    def __repr__(self) -> str:
+        shape = "{:,} sequences x {:,} trials x {} choices".format(*self.mean.shape)
+        return f"<Forecast of {shape}: mean, lower, upper>"
+
 
 def forecast(contents: FitContents, trials: int, sequences: Selection, columns: Any) -> Forecast:
     """A trial to come is a missed trial: it advances the state and observes nothing."""
@@ -41,6 +46,8 @@ def forecast(contents: FitContents, trials: int, sequences: Selection, columns: 
     index = contents.chosen(sequences)
     offsets = contents.offsets + trials * np.arange(len(contents) + 1)
     check_memory(contents.model, contents.settings, np.diff(offsets))
+    values = len(Forecast._fields) * len(index) * trials * len(contents.choice_labels)
+    check_fits_memory(8 * values, "Ask for fewer trials, or for some `sequences` at a time.")
     future = _future_columns(contents.model, len(index), trials, columns)
     settings = replace(contents.settings, draws=0)
     parts = []
@@ -128,7 +135,9 @@ def replicate(
     contents: FitContents, draws: int, sequences: Selection, afresh: bool, seed: int | None
 ) -> NDArray[np.int8]:
     settings = drawing_settings(contents, draws, seed)
-    blocks = blocks_of_draws(contents, contents.chosen(sequences), settings)
+    index = contents.chosen(sequences)
+    check_fits_memory(int(contents.lengths(index).sum()) * settings.draws, FEWER_DRAWS)
+    blocks = blocks_of_draws(contents, index, settings)
     return np.concatenate(
         [replicate_from(contents, each, afresh, settings.seed) for each in blocks]
     )

@@ -18,6 +18,7 @@ from fastvb.fields import POOLED, Arrays, Field
 from fastvb.inference.simulation import simulate_arrays
 from fastvb.model.parameters import parameters_of
 from fastvb.model.specification import Model
+from fastvb.results.contrasts import contrast
 from fastvb.results.fits import Fits
 from fastvb.settings import MAX_SEED
 from fastvb.studies.design import CohortDesign, Schedule
@@ -185,7 +186,8 @@ def _estimates(fits: Fits, data: Dataset, correct: int) -> Iterator[tuple[str, l
 
 
 def _contrasts(fits: Fits) -> Iterator[tuple[str, list[Any]]]:
-    found, columns = fits.contrast("condition"), ["difference", "lower", "upper"]
+    found = contrast(fits.contents, "condition", None, None)
+    columns = ["difference", "lower", "upper"]
     rows = zip(found.table["quantity"], found.table[columns].to_numpy(), strict=True)
     for name, values in [("curve", found.curve[columns].to_numpy().T), *rows]:
         yield f"{CONTRAST}{name}", [0 * values[0], *values]

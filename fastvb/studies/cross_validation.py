@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fastvb.cohorts.groups import Groups, grouped
 from fastvb.errors import DataError, whole_number
+from fastvb.notes import working
 from fastvb.results.fits import Fits
 from fastvb.settings import label_names
 
@@ -31,9 +32,12 @@ def cross_validated(
         raise DataError(f"{hold_out} has one value, so nothing is left to predict it from.")
     folds = FOLDS if folds is None else whole_number("folds", folds, 2, MOST_FOLDS)
     folds = min(folds, len(units))
-    scores = pd.DataFrame(
-        {name: _scores(each, units, folds, threads) for name, each in fits.items()}
-    )
+    columns = {}
+    with working("Cross-validating", len(fits), "fits") as bar:
+        for name, each in fits.items():
+            columns[name] = _scores(each, units, folds, threads)
+            bar.update()
+    scores = pd.DataFrame(columns)
     scores = scores.replace(-np.inf, np.nan).dropna()
     behind = scores.sub(scores[scores.sum().idxmax()], axis=0)
     return pd.DataFrame(

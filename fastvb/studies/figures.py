@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 
 Pairs = Mapping[str, tuple[Any, Any]]  # each quantity's true and recovered values
 _LOGARITHMIC = ("precision",)
+_SHARES = ("coverage", "excludes_zero")
 _SHOWN = (0.005, 0.995)  # a few far values would squeeze all the others into a corner
-_DASHES = dict(zip(METHODS, itertools.cycle(["-", "--", ":", "-."]), strict=False))
+_DASHES = dict(zip(METHODS, itertools.cycle(style.DASHES), strict=False))
 _PANEL = (2.7, 2.3)  # inches
 _LEGEND_ROW = 0.22  # inches
 _MOST_TICKS = 6
@@ -68,10 +69,15 @@ def against_grid(
             error = own[f"{score}_mcse"].to_numpy()[order]
             look = _look(number, str(method), dict(zip(others, rest, strict=True)))
             axes.plot(places, mean, marker=style.marker(number), ms=4, **look)
-            axes.vlines(places, mean - 2 * error, mean + 2 * error, look["color"], linewidth=1)
+            axes.vlines(places, *_bar_ends(score, mean, error), look["color"], linewidth=1)
         axes.set_xticks(range(0, len(values), step), ticks[::step])
         axes.set_xlim(-0.3, len(values) - 0.7)
     return _finished(figure, panels)
+
+
+def _bar_ends(score: str, mean: Any, error: Any) -> Any:
+    """Two Monte Carlo errors each way, as far as the score can go."""
+    return np.clip([mean - 2 * error, mean + 2 * error], 0, 1 if score in _SHARES else None)
 
 
 def grid_values(column: pd.Series) -> list[Any]:
@@ -88,14 +94,18 @@ def by_quantity(rows: pd.DataFrame, score: str, goal: float) -> "Figure":
     """A score that is a share, with a line of the figure a quantity and a colour a method."""
     names = list(rows["quantity"].unique())
     figure, axes = style.wide_figure(0.9 + 0.3 * len(names))
-    for number, (method, own) in enumerate(rows.groupby("method", sort=False)):
-        places = [names.index(name) + 0.22 * (number - 1) for name in own["quantity"]]
+    methods = rows.groupby("method", sort=False)
+    for number, (method, own) in enumerate(methods):
+        shift = 0.22 * (number - (len(methods) - 1) / 2)
+        places = [names.index(name) + shift for name in own["quantity"]]
         look: dict[str, Any] = {
             "fmt": style.marker(number),
             "color": style.colour(number),
             "markersize": 4,
         }
-        axes.errorbar(own[score], places, xerr=2 * own["coverage_mcse"], label=method, **look)
+        share = own[score].to_numpy()
+        ends = _bar_ends(score, share, own["coverage_mcse"].to_numpy())
+        axes.errorbar(share, places, xerr=abs(ends - share), label=method, **look)
     axes.axvline(goal, color=style.GREY, linewidth=1)
     axes.set_yticks(range(len(names)), names)
     axes.set(xlabel=score.replace("_", " "), ylim=(len(names) - 0.5, -0.5))

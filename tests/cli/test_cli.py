@@ -1,8 +1,10 @@
+import re
 import subprocess
 import sys
 from dataclasses import asdict
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -139,3 +141,44 @@ def test_the_command_line_from_simulation_to_report(
         assert not run(command.split())
     assert np.isfinite(pd.read_csv("table.csv")[column]).all()
     assert f">{section}<" in Path("report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"drift = {'9' * 400}", "too large"),
+        (f"drift = {'9' * 5000}", "too large"),
+        (f"drift = {'[' * 5000}{']' * 5000}", "more than 20 deep"),
+        (f"drift{'.a' * 2000} = 1", "more than 20 deep"),
+    ],
+    ids=["long", "longer", "lists", "tables"],
+)
+def test_an_outsize_model_file_is_refused(text, message, capsys):
+    Path("m.toml").write_text(text)
+    assert run(["simulate", "-o", "d.h5", "--sessions=1", "--trials=1", "--model=m.toml"]) == 1
+    assert re.fullmatch(f"fastvb: m.toml .*{message}.*\n", capsys.readouterr().err)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_standard_output_is_named():
+    with open("/dev/full", "w") as full:
+        command = [sys.executable, "-m", "fastvb", "--version"]
+        ended = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert ended.returncode == 1
+    assert ended.stderr == "fastvb: Standard output cannot be written: No space left on device.\n"
+
+
+@pytest.mark.parametrize(
+    ("array", "line"),
+    [
+        ("probability/lower", "plot fits.h5 -o figure.png"),
+        ("state", "plot fits.h5 -o figure.png"),
+        ("status", "summary fits.h5"),
+    ],
+)
+def test_a_deleted_array_is_named(array, line, capsys):
+    fastvb.fit([0, 1, 1], method="meanfield").save("fits.h5")
+    with h5py.File("fits.h5", "r+") as file:
+        del file[array]
+    assert run(line.split()) == 1
+    assert re.search(f"(have no '|has lost /){array}", capsys.readouterr().err)

@@ -1,5 +1,7 @@
 """xarray and ArviZ."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -21,6 +23,31 @@ def test_exports_keep_values_and_labels(table, tmp_path):
     assert tree["observed_data"]["choices"].values.tolist() == [c for c in fits.choices if c >= 0]
     summed = tree["log_likelihood"]["choices"].groupby("trial_sequence").sum()
     assert pytest.approx(drawn.log_likelihood, abs=1e-3) == summed[0].values.T
+
+
+@pytest.mark.filterwarnings("ignore")  # ArviZ's, about one chain and about its own future
+def test_arviz_summarises_a_pooled_fit_and_its_populations():
+    arviz = pytest.importorskip("arviz")
+    data = fastvb.simulate({"choices": 2}, sessions=8, trials=12, correct=1)
+    data = replace(data, labels={"subject": np.arange(8), "dose": np.repeat([0.0, 0.5], 4)})
+    fits = fastvb.fit(data, share="dose", pool="subject")
+    exported = fits.to_arviz(400, sequences=[0, 7])
+
+    summary = arviz.summary(exported, kind="stats", round_to="none")
+    expected = fits.sample(400, 7).precision.mean()
+    assert float(summary.loc["precision[7]", "mean"]) == pytest.approx(expected)
+    assert exported["constant_data"]["dose"].values.tolist() == [0.0, 0.5]
+    assert "elpd_loo" in str(arviz.loo(exported))
+
+    stated = fits.population().query("dose == 0.5 and parameter == 'drift'").iloc[0]
+    place = {"population": "dose=0.5", "parameter": "drift"}
+    assert fits.to_xarray()["population_sd_upper"].sel(place) == stated["sd_upper"]
+    summary = arviz.summary(exported, group="population", kind="stats", round_to="none")
+    for name in ("mean", "sd"):
+        found = float(summary.loc[f"population_{name}[dose=0.5, drift]", "mean"])
+        width = stated[f"{name}_upper"] - stated[f"{name}_lower"]
+        assert found == pytest.approx(stated[name], abs=0.05 * width)  # 4 Monte Carlo errors
+    assert fits.learned_prior(dose=0) == fits.learned_prior(dose="0.0")
 
 
 def test_tables_and_exports_name_the_states(coupled, tmp_path):
