@@ -18,7 +18,7 @@ from fastvb.errors import DataError
 from fastvb.fields import Field
 from fastvb.io import checks
 from fastvb.io.arrays import checked_dataset
-from fastvb.io.hdf5 import StoredArray, member, open_hdf5, reading, stored_array
+from fastvb.io.checked_hdf5 import StoredArray, member, open_hdf5, reading, stored_array
 from fastvb.io.layout import Layout
 from fastvb.io.outputs import PathLike, writing
 from fastvb.io.source import BLOCK_VALUES, Column, Source

@@ -11,8 +11,8 @@ import numpy as np
 
 from fastvb.errors import DataError
 from fastvb.fields import Field, result_fields, state_labels
+from fastvb.io.checked_hdf5 import StoredArray, member, reading
 from fastvb.io.data_file import describe_file
-from fastvb.io.hdf5 import StoredArray, member, reading
 from fastvb.io.layout import FORMAT_VERSION, Layout
 from fastvb.io.source import Source
 from fastvb.model.specification import Model

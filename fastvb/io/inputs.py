@@ -12,10 +12,10 @@ from fastvb.data import Dataset
 from fastvb.errors import DataError
 from fastvb.io.additions import completed
 from fastvb.io.arrays import checked_dataset, read_arrays
+from fastvb.io.checked_hdf5 import member, open_hdf5, reading
 from fastvb.io.data_file import has_own_layout, names_its_choices, open_data
-from fastvb.io.hdf5 import member, open_hdf5, reading
+from fastvb.io.input_files import check_file, expanded
 from fastvb.io.joining import joined
-from fastvb.io.paths import check_file, expanded
 from fastvb.io.source import Source
 from fastvb.io.tables import TableOptions, describe
 from fastvb.model.columns import needed_columns

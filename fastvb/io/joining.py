@@ -8,7 +8,7 @@ import numpy as np
 from fastvb.errors import DataError
 from fastvb.io.checks import offsets_of
 from fastvb.io.data_file import open_data
-from fastvb.io.paths import check_distinct, counted, shown
+from fastvb.io.input_files import check_distinct, counted, shown
 from fastvb.io.source import Column, Source
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from fastvb.errors import DataError
 from fastvb.fields import Field
-from fastvb.io.hdf5 import open_hdf5, reading
+from fastvb.io.checked_hdf5 import open_hdf5, reading
 from fastvb.io.source import Column, Source, blocks, digest, storable
 from fastvb.version import __version__
 

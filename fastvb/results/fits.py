@@ -16,9 +16,9 @@ from fastvb.errors import DataError
 from fastvb.fields import state_labels
 from fastvb.io import store
 from fastvb.io.arrays import checked_dataset
+from fastvb.io.checked_hdf5 import open_hdf5
 from fastvb.io.csv_output import write_csv
 from fastvb.io.fits_file import read_fits
-from fastvb.io.hdf5 import open_hdf5
 from fastvb.io.model_file import write_model
 from fastvb.io.open_results import note_open
 from fastvb.io.outputs import PathLike

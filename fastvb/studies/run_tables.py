@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fastvb.errors import DataError
-from fastvb.io.hdf5 import StoredArray, open_hdf5, stored_array
+from fastvb.io.checked_hdf5 import StoredArray, open_hdf5, stored_array
 from fastvb.status import Status
 from fastvb.studies.bands import simultaneous_band
 from fastvb.studies.cohort_runs import CONTRAST, CohortRun

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import fastvb
-from fastvb.io import paths
+from fastvb.io import input_files
 from tests.support.tables import counts, remedies, run, save_hdf5
 
 TRIALS = "choice\n0\n1\n"
@@ -65,7 +65,7 @@ def test_a_nul_in_a_label_is_named(tmp_path):
 
 
 def test_many_files_show_progress(tmp_path, monkeypatch):
-    monkeypatch.setattr(paths, "PROGRESS_SECONDS", -1)
+    monkeypatch.setattr(input_files, "PROGRESS_SECONDS", -1)
     for number in range(100):
         (tmp_path / f"{number}.csv").write_text(TRIALS)
     data, said = run(tmp_path / "*.csv")

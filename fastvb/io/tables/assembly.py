@@ -10,7 +10,7 @@ import pandas as pd
 
 from fastvb.data import MISSED, Dataset
 from fastvb.errors import DataError
-from fastvb.io.paths import check_distinct, counted, shown
+from fastvb.io.input_files import check_distinct, counted, shown
 from fastvb.io.tables.carried import carried, marked_as_missed
 from fastvb.io.tables.cells import text
 from fastvb.io.tables.choices import read_choices

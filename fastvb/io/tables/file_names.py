@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fastvb.errors import DataError
-from fastvb.io.paths import shown
+from fastvb.io.input_files import shown
 from fastvb.io.tables.table import Table, matches
 
 BIDS_ENTITIES = {"sub": "subject", "ses": "session", "task": "task", "run": "run"}

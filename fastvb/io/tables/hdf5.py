@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.errors import DataError
-from fastvb.io.hdf5 import check_storage, file_of, member, open_hdf5
+from fastvb.io.checked_hdf5 import check_storage, file_of, member, open_hdf5
 from fastvb.io.tables.cells import text
 from fastvb.io.tables.named_arrays import Stored, Tree, from_arrays
 from fastvb.io.tables.options import TableOptions

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.errors import DataError, FastvbError
-from fastvb.io.paths import check_file
+from fastvb.io.input_files import check_file
 
 MAX_CHUNK_BYTES = 256 << 20  # HDF5 unpacks a whole chunk to read any part of it
 MAX_LINKS = 16  # HDF5's own limit, which stops a circle of links
