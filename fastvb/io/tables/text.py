@@ -7,6 +7,7 @@ import json
 import re
 import statistics
 import warnings
+from collections import deque
 from collections.abc import Iterable
 from functools import partial
 from itertools import islice, zip_longest
@@ -24,6 +25,7 @@ from fastvb.io.tables.table import Table, matches, plain
 
 SEPARATORS = "\t;,| "  # in order of preference: commas and spaces also occur inside cells
 LONGEST_PACKED = 31  # bytes; a longer cell would make every cell of its column as large
+WIDEST = f"S{LONGEST_PACKED + 1}"
 COMMA_NUMBER = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
 
 
@@ -34,7 +36,7 @@ def read_text(path: Path, name: str, options: TableOptions) -> Table:
         encoding = "utf-8-sig" if plain(encoding) in ("utf-8", "utf8") else encoding
         try:
             with io.TextIOWrapper(file, encoding, newline="") as decoded:
-                lines = _head(decoded, name, options)
+                lines, last_lines = _ends(decoded, name, options)
         except (UnicodeError, LookupError):
             raise DataError(
                 f"{name} is not text in the encoding {encoding.removesuffix('-sig')}. Save it as "
@@ -48,8 +50,8 @@ def read_text(path: Path, name: str, options: TableOptions) -> Table:
         if options.wide:
             return from_rows(name, rows, "line", options)
         spaced = f"{separator} " in sample  # skipping spaces slows pandas
-        layout = {"encoding": encoding, "skipinitialspace": spaced}
-        return _long(source, name, rows, separator, layout, options)
+        layout = {"sep": separator, "encoding": encoding, "skipinitialspace": spaced}
+        return _long(source, name, rows, _cells(last_lines, separator), layout, options)
     except (pd.errors.ParserError, csv.Error) as error:
         raise DataError(
             f"{name}: {str(error).split('C error: ')[-1].strip().rstrip('.')}. Look there for a "
@@ -57,13 +59,18 @@ def read_text(path: Path, name: str, options: TableOptions) -> Table:
         ) from None
 
 
-def _head(file: io.TextIOWrapper, name: str, options: TableOptions) -> list[str]:
-    """The lines that show the layout. pandas would cut a name short at a NUL, so none may be."""
+def _ends(file: io.TextIOWrapper, name: str, options: TableOptions) -> tuple[list[str], list[str]]:
+    """The first lines, which show the layout, and the last, where names may have grown longer."""
     file.seek(0)
-    if any("\0" in block for block in iter(partial(file.read, 1 << 16), "")):
-        file.seek(0)
-        number = next(i for i, line in enumerate(file, 1) if "\0" in line)
-        raise DataError(f"{name}, line {number}: there is a NUL character. Save it as plain text.")
+    last: deque[str] = deque(maxlen=2)
+    for block in iter(partial(file.read, 1 << 16), ""):
+        last.append(block)
+        if "\0" in block:  # pandas would cut a name short there
+            file.seek(0)
+            line = next(i for i, each in enumerate(file, 1) if "\0" in each)
+            raise DataError(
+                f"{name}, line {line}: there is a NUL character. Save it as plain text."
+            )
     file.seek(0)
     lines = list(file if options.wide else islice(file, HEAD))
     if any(line.startswith("*** Header Start ***") for line in lines[:1]):
@@ -71,7 +78,7 @@ def _head(file: io.TextIOWrapper, name: str, options: TableOptions) -> list[str]
             f"{name} is E-Prime's raw log, not a table. Open the .edat file in E-DataAid, and "
             "export it as Excel text."
         )
-    return lines
+    return lines, "".join(last).splitlines()[HEAD:][-HEAD:]
 
 
 def _cells(lines: Iterable[str], separator: str) -> list[list[str]]:
@@ -95,7 +102,7 @@ def _fit(lines: list[str], separator: str, options: TableOptions) -> tuple[int, 
 
 
 def _long(
-    source: Path | bytes, name: str, rows: Rows, separator: str, layout: Any, options: TableOptions
+    source: Path | bytes, name: str, rows: Rows, last: Rows, layout: Any, options: TableOptions
 ) -> Table:
     start, headings = find_header(name, rows, options)
     for line, row in enumerate(rows[start:], start + 1):
@@ -103,15 +110,16 @@ def _long(
             raise csv.Error(f"Expected {len(headings)} fields in line {line}, saw {len(row)}")
     samples = [list(cells) for cells in zip_longest(headings, *rows[start:], fillvalue="")]
     headings = [cells.pop(0) for cells in samples]
-    decimal = _decimal_mark({cell.strip() for cells in samples for cell in cells}, separator)
+    decimal = _decimal_mark({cell.strip() for cells in samples for cell in cells}, layout["sep"])
     measured = _measurements(headings, options)
+    for cells, later in zip(samples, zip_longest(*last, fillvalue=""), strict=False):
+        cells += later
     types = {i: _type(cells, headings[i] in measured) for i, cells in enumerate(samples)}
 
     def parsed() -> list[Column]:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             frame = pd.read_csv(
                 io.BytesIO(source) if isinstance(source, bytes) else source,
-                sep=r"\s+" if separator == " " else separator,
                 decimal=decimal,
                 skiprows=start,
                 header=None,
@@ -121,13 +129,13 @@ def _long(
                 na_values={i: list(BLANKS) for i, each in types.items() if not each},
                 skip_blank_lines=False,
                 compression=None,
-                **layout,
+                **layout | {"sep": layout["sep"].replace(" ", r"\s+")},
             )
         return [np.asarray(column, types[i]) for i, column in frame.items()]
 
     columns = parsed()
-    if outgrown := [i for i, column in enumerate(columns) if _outgrew(column, types[i])]:
-        types |= dict.fromkeys(outgrown, "O")
+    while outgrown := [i for i, column in enumerate(columns) if _outgrew(column, types[i])]:
+        types |= {i: "O" if types[i] == WIDEST else WIDEST for i in outgrown}
         columns = parsed()
     if decimal == ",":
         columns = [_with_points(each) if each.dtype.kind in "SO" else each for each in columns]

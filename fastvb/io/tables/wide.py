@@ -24,7 +24,7 @@ def lengthened(table: Table, options: TableOptions) -> Table:
     alike = len({column.dtype for column in columns}) == 1
     cells = np.stack(columns, axis=1, dtype=None if alike else object)
     lengths = unpadded(cells, options)
-    if not options.choices:
+    if not options.choices and not options.session:
         _refuse_names_as_trials(table, cells)
     if table.typed:
         _refuse_totals(table, labels)

@@ -21,7 +21,7 @@ def test_two_names_never_merge(start, tmp_path):
 
 @pytest.mark.parametrize("late", ["7", "x", "0070000", "007000000000000000000001", "é" * 40])
 def test_a_late_name_neither_splits_nor_joins_an_early_one(late, tmp_path):
-    lines = ["007,0\n8,1\n" * 150_000, f"{late},0\n{late}1,0\n007,1\n"]
+    lines = ["007,0\n8,1\n" * 150_000, f"{late},0\n{late}1,0\n", "007,1\n" * 200]
     (path := tmp_path / "a.csv").write_text("session,choice\n" + "".join(lines), "utf-8")
     assert read(path).labels["session"].tolist() == ["007", "8", late, f"{late}1"]
 

@@ -179,6 +179,11 @@ def test_ambiguous_wide_tables(saved, text, message):
     assert message in refusal(saved(text), wide=True)
 
 
+def test_a_bad_first_trial_is_not_taken_for_a_name(saved):
+    path = saved("rat,t1,t2,t3,t4,t5,t6\na,#REF!,1,0,1,1,1\nb,1,0,0,1,1,1\n")
+    assert "line 2 (trial 1): 'choice' holds '#REF!'" in refusal(path, wide=True, session="rat")
+
+
 def test_a_note_under_a_wide_table_is_not_a_session(saved):
     path = saved("rat,t1,t2\na,0,1\nb,NA,NA\n\nScored by video,,\n")
     options = {"wide": True, "session": "rat"}
