@@ -31,7 +31,7 @@ def compile_jobs(data_class: type[Sequences]) -> None:
             continue
         job = getattr(import_module(f"fastvb.kernels.{listed.module}"), name)
         _index, *annotations, _returned = get_type_hints(job.py_func).values()
-        driver = driver_for(job, tuple(examples[each] for each in annotations))
+        driver = driver_for(job, tuple(examples[each] for each in annotations), False)
         if driver.job.why_not_kept:
             raise OutputError("The compiled code could not be kept.")
 

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
@@ -20,31 +20,43 @@ from fastvb.notes import say, warn
 
 _config: Any = numba.config
 
-# By job and fingerprint, since working out the types takes as long as a short fit.
-_drivers: dict[tuple[Any, bytes], Driver] = {}
+# By job, loop and fingerprint, since working out the types takes as long as a short fit.
+_drivers: dict[tuple[Any, bool, bytes], Driver] = {}
 _compiling = threading.Lock()  # or two threads would each compile the job
-_all_cores = threading.Lock()  # or two calls at once would use twice the cores that were allowed
+_all_cores = threading.Lock()  # Numba's workqueue layer aborts if two threads enter it at once
+_may_use_threads = True
+
+
+def _after_fork() -> None:
+    """GNU OpenMP kills a child that uses it after its parent did."""
+    global _may_use_threads
+    with suppress(ValueError):  # no threading layer has started
+        _may_use_threads = numba.threading_layer() != "omp"
+
+
 if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
     for _lock in (_compiling, _all_cores):
         os.register_at_fork(
             before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
         )
 
 
-def driver_for(job: Any, arguments: tuple[Any, ...]) -> Driver:
+def driver_for(job: Any, arguments: tuple[Any, ...], parallel: bool) -> Driver:
     """The job for arguments of these types: from memory, from the cache, or newly compiled."""
-    key = job, compute_fingerprint(arguments)
+    key = job, parallel, compute_fingerprint(arguments)
     if key not in _drivers:
-        result_of(in_background(_load_driver, key, job, arguments))
+        result_of(in_background(_load_driver, key, arguments))
     return _drivers[key]
 
 
-def _load_driver(key: tuple[Any, bytes], job: Any, arguments: tuple[Any, ...]) -> None:
+def _load_driver(key: tuple[Any, bool, bytes], arguments: tuple[Any, ...]) -> None:
+    job, parallel, _ = key
     purpose = described(job.__name__, type(arguments[0]))
     announce = partial(say, f"Compiling {purpose} for its first use.")
     with _compiling:
         if key not in _drivers:
-            _drivers[key] = Driver.of(job, tuple(map(numba.typeof, arguments)), announce)
+            _drivers[key] = Driver.of(job, tuple(map(numba.typeof, arguments)), parallel, announce)
         if reason := _drivers[key].job.why_not_kept:
             _warn_of_recompiling(reason)
 
@@ -75,25 +87,40 @@ def run_parallel(
     queue = np.argsort(-sizes, kind="stable").astype(np.int64, copy=False)
     if only is not None:
         queue = queue[only[queue]]
-    workers = max(1, min(wanted, usable, len(queue)))
-    strict = failed is None
+    workers = min(wanted, usable, len(queue)) if _may_use_threads else 1
     marks = np.zeros(len(sizes), bool)
-    counter = np.zeros(1, np.int64)
-    work = partial(driver_for(job, arguments).run, queue, counter, marks, strict, *arguments)
-    try:
-        with _all_cores if workers > 1 else nullcontext():
-            _run_together(work, workers)
-    finally:
-        counter[0] = len(queue)  # after an error or Ctrl-C, no thread starts another sequence
+    if workers > 1:
+        driver = driver_for(job, arguments, parallel=True)
+        _run(partial(_in_parallel, driver), queue, marks, workers, *arguments)
+        queue = queue[marks[queue]]  # any that raised get another try, which can tell why
+        marks[:] = False
+    if len(queue):
+        _run(
+            driver_for(job, arguments, parallel=False).run, queue, marks, failed is None, *arguments
+        )
     if failed is not None:
         failed |= marks
 
 
-def _run_together(work: Callable[[], None], workers: int) -> None:
+def _run(loop: Callable[..., None], queue: NDArray[np.int64], *arguments: Any) -> None:
     """The main thread only waits, so that it can answer Ctrl-C."""
-    takes_part = threading.current_thread() is not threading.main_thread()
-    others = [in_background(work) for _ in range(workers - takes_part)]
-    if takes_part:
-        work()
-    for other in others:
-        result_of(other)
+    counter = np.zeros(1, np.int64)
+    try:
+        if threading.current_thread() is threading.main_thread():
+            result_of(in_background(loop, queue, counter, *arguments))
+        else:
+            loop(queue, counter, *arguments)
+    finally:
+        counter[0] = len(queue)  # after Ctrl-C, no thread starts another sequence
+
+
+def _in_parallel(
+    driver: Driver, queue: Any, counter: Any, marks: Any, workers: int, *rest: Any
+) -> None:
+    with _all_cores:
+        callers = numba.get_num_threads()
+        numba.set_num_threads(workers)
+        try:
+            driver.run(queue, counter, marks, workers, *rest)
+        finally:
+            numba.set_num_threads(callers)

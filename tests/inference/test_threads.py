@@ -96,12 +96,18 @@ def test_ctrl_c_does_not_wait_for_a_sequence():
 
 def test_a_fit_leaves_the_threading_layer_to_the_user():
     script = """
-import fastvb, numba, pytest
-fastvb.fit([[0, 1, 1] * 5] * 4, method="em", threads=2)
-assert numba.config.THREADING_LAYER == "default"
-pytest.raises(ValueError, numba.threading_layer).match("not initialized")
+import sys, numba, numpy
+if sys.argv[1] == "fit first":
+    import fastvb
+    fastvb.fit([[0, 1, 1] * 5] * 4, method="em", threads=2)
+numba.njit(parallel=True)(lambda values: values.sum())(numpy.ones(9))
+print(numba.config.THREADING_LAYER, numba.threading_layer())
 """
-    subprocess.run([sys.executable, "-c", script], check=True)
+    alone, after = (
+        subprocess.check_output([sys.executable, "-c", script, each])
+        for each in ("alone", "fit first")
+    )
+    assert after == alone
 
 
 @pytest.fixture

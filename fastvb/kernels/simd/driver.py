@@ -1,7 +1,7 @@
-"""The one loop over sequences. Threads run it together, and take them from a shared queue.
+"""The one `prange` loop. Its threads take sequences from a shared queue, so uneven work balances.
 
-It releases the GIL, so plain Python threads serve. `prange` would start Numba's threading layer,
-which belongs to the user's own code, and of which none survives both a fork and two callers.
+One thread needs no threading layer, so it has a loop of its own, which any number of callers may
+be in at once. An error inside `prange` can vanish, so only that loop passes one on.
 
 The job is called by its address. Linked into the loop instead, it would be optimised again, which
 lengthens the first run's wait.
@@ -12,14 +12,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba import types
+from numba import prange, types
 from numpy.typing import NDArray
 
 from fastvb.kernels.simd.arrays import Integers
 from fastvb.kernels.simd.compiling import Entry, entry
 from fastvb.kernels.simd.lanes import instruction
 
-_QUEUE_KINDS = types.int64[::1], types.int64[::1], types.boolean[::1], types.boolean
+_QUEUE_KINDS = types.int64, types.int64[::1], types.int64[::1], types.boolean[::1]
 
 
 @instruction
@@ -62,7 +62,7 @@ def _drive(
     c: Any,
     d: Any,
 ) -> None:
-    """Call job(index, a, b, c, d) for each index that this thread draws from `queue`."""
+    """Call job(index, a, b, c, d) for each index in `queue`, until `counter` passes its end."""
     ticket = _take_ticket(counter)
     while ticket < len(queue):
         index = queue[ticket]
@@ -71,24 +71,47 @@ def _drive(
         ticket = _take_ticket(counter)
 
 
+def _drive_in_parallel(
+    address: int,
+    queue: Integers,
+    counter: Integers,
+    failed: NDArray[np.bool_],
+    threads: int,
+    a: Any,
+    b: Any,
+    c: Any,
+    d: Any,
+) -> None:
+    for _ in prange(threads):
+        ticket = _take_ticket(counter)
+        while ticket < len(queue):
+            failed[queue[ticket]] = _call(address, False, queue[ticket], a, b, c, d)
+            ticket = _take_ticket(counter)
+
+
 @dataclass(frozen=True)
 class Driver:
-    """A job and its loop, compiled for one set of argument types."""
+    """A job and one of the loops, compiled for one set of argument types."""
 
     job: Entry
     loop: Entry
 
     @classmethod
-    def of(cls, job: Any, kinds: tuple[Any, ...], on_compiling: Callable[[], None]) -> "Driver":
+    def of(
+        cls, job: Any, kinds: tuple[Any, ...], parallel: bool, on_compiling: Callable[[], None]
+    ) -> "Driver":
         names = [getattr(kind, "instance_class", int).__name__ for kind in kinds]
-        job_name = f"{job.__name__}_{names[0]}"
-        loop_name = "_".join(["drive", *names])
-        return cls(
-            entry(job.py_func, job_name, (types.int64, *kinds), on_compiling),
-            # Counted references would leak when a job raises, and threads would contend for them.
-            entry(_drive, loop_name, (types.int64, *_QUEUE_KINDS, *kinds), _nrt=False),
+        compiled = entry(
+            job.py_func, f"{job.__name__}_{names[0]}", (types.int64, *kinds), on_compiling
         )
+        if parallel:
+            signature = (*_QUEUE_KINDS, types.int64, *kinds)
+            name = "_".join(["drive_in_parallel", *names])
+            return cls(compiled, entry(_drive_in_parallel, name, signature, parallel=True))
+        signature = (*_QUEUE_KINDS, types.boolean, *kinds)
+        # Counted references would leak when a job raises.
+        return cls(compiled, entry(_drive, "_".join(["drive", *names]), signature, _nrt=False))
 
     def run(self, *arguments: Any) -> None:
-        """Takes the arguments of `_drive` that follow the address. Their types are not checked."""
+        """Takes the loop's arguments that follow the address. Their types are not checked."""
         self.loop.call(self.job.address, *arguments)
