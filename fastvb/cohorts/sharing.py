@@ -128,6 +128,6 @@ class Cohort:
         priors = {} if self.pooled is None else self.pooled.space.moments(self.pooled.prior.at(own))
         place = np.searchsorted(used, own)
         draws = structured.GroupDraws(
-            sample, place, self.groups.sizes[used], self.empty[used], priors
+            sample, place, used, self.groups.sizes[used], self.empty[used], priors
         )
         return Piece(data, self.kernel_model, draws, self.recoded)

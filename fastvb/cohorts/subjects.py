@@ -72,7 +72,9 @@ def draw_subjects(
         [_picks(*each, wanted) for each in zip(weights_of(logs), streams, strict=True)]
     )
     thetas = space.thetas(np.take_along_axis(points, picks[:, None], 2))
-    return Sample(thetas, log_mean_exp(logs), np.sqrt(excess.clip(0)), effective, runs)
+    return Sample(
+        thetas, log_mean_exp(logs), np.sqrt(excess.clip(0)), effective, runs, np.zeros(count)
+    )
 
 
 def _picks(weights: Floats, stream: np.random.Generator, count: int) -> Any:

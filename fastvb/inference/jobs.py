@@ -7,11 +7,15 @@ class KernelJob(NamedTuple):
     module: str  # within `fastvb.kernels`
     purpose: str
     for_each_filter: bool = True
+    needs_slopes: bool = False  # which a vector state lacks
 
 
 JOBS = {
     "draw_by_importance": KernelJob("structured.sampling", "importance sampling"),
     "draw_by_chains": KernelJob("structured.sampling", "Hamiltonian Monte Carlo"),
+    "draw_by_tempering": KernelJob(
+        "structured.sampling", "sequential Monte Carlo", needs_slopes=True
+    ),
     "evaluate_group": KernelJob("structured.sampling", "the likelihood"),
     "complete_sequence": KernelJob("structured.completion", "the learning curves"),
     "predict_sequence": KernelJob("structured.prediction", "one-step-ahead prediction"),

@@ -11,7 +11,8 @@ from fastvb.inference.jobs import JOBS
 from fastvb.inference.problem import Problem
 from fastvb.inference.threads import driver_for
 from fastvb.kernels.buffers import Drawn, Sample, Sequences
-from fastvb.kernels.simd.arrays import Floats, Singles
+from fastvb.kernels.filters.kinds import VectorSequences
+from fastvb.kernels.simd.arrays import Floats, Integers, Singles
 from fastvb.kernels.simulation import Design, Truth
 from fastvb.kernels.structured.sampling import Evaluation
 from fastvb.model.specification import Model
@@ -29,10 +30,12 @@ def compile_jobs(data_class: type[Sequences]) -> None:
     for name, listed in JOBS.items():
         if listed.for_each_filter == (data_class is Sequences):
             continue
+        if listed.needs_slopes and data_class is VectorSequences:
+            continue
         job = getattr(import_module(f"fastvb.kernels.{listed.module}"), name)
         _index, *annotations, _returned = get_type_hints(job.py_func).values()
-        driver = driver_for(job, tuple(examples[each] for each in annotations), False)
-        if driver.job.why_not_kept:
+        arguments = tuple(examples[each] for each in annotations)
+        if any(driver_for(job, arguments, parallel).job.why_not_kept for parallel in (False, True)):
             raise OutputError("The compiled code could not be kept.")
 
 
@@ -49,10 +52,10 @@ def _example_arguments(data_class: type[Sequences]) -> dict[Any, Any]:
         problem.options,
         problem.out,
         Sample(thetas, *[vector] * (len(Sample._fields) - 1)),
-        Drawn(thetas, indices),
+        Drawn(thetas, indices, indices),
         Evaluation(thetas, indices),
         Design(0.0, False, indices),
         Truth(matrix, matrix, matrix, vector),
     )
-    plain = {int: 0, Floats: matrix, Singles: matrix.astype(np.float32)}
+    plain = {Integers: indices, Floats: matrix, Singles: matrix.astype(np.float32)}
     return {Sequences: data_class(*problem.sequences), **plain, **{type(r): r for r in records}}

@@ -1,5 +1,7 @@
 """One-step-ahead probabilities, in which no trial has any say in its own or earlier predictions."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,9 +14,10 @@ from fastvb.inference.threads import run_parallel
 from fastvb.kernels.buffers import Drawn, Sequences
 from fastvb.kernels.structured.prediction import predict_sequence
 from fastvb.model.specification import Model, choices_of
-from fastvb.settings import Settings
+from fastvb.settings import MAX_EFFORT, Settings
 
-_FIRST_REFIT = 8  # trials; the parameters are drawn afresh each time that the trials grow by half
+_FIRST_HORIZON = 16  # trials that draws may predict; later ones, as many again as they rest on
+_EFFORT = 2  # times a fit's, since the errors of many sets of draws add up
 
 
 def one_step_ahead(
@@ -23,24 +26,27 @@ def one_step_ahead(
     """P(choice at trial k | the sequence's earlier trials), as trials × choices."""
     choices, priors = choices_of(model), pack_priors(model)
     whole = pack_sequences(data, model, first, settings.seed)
-    options = pack_options(settings, choices)
+    effort = min(settings.effort * _EFFORT, MAX_EFFORT)
+    options = pack_options(replace(settings, effort=effort), choices)
     place = np.arange(len(data.choices)) - np.repeat(data.offsets[:-1], data.lengths)
 
-    def first_trials(count: int) -> Sequences:
-        kept = place < count
-        offsets = np.append(0, np.cumsum(np.minimum(data.lengths, count)))
+    def among_first(counts: NDArray[np.int64]) -> NDArray[np.bool_]:
+        return place < np.repeat(counts, data.lengths)
+
+    def first_trials(counts: NDArray[np.int64]) -> Sequences:
+        kept, offsets = among_first(counts), np.append(0, np.cumsum(counts))
         return whole._replace(
             choices=whole.choices[kept], columns=whole.columns[kept], offsets=offsets
         )
 
     probability = np.empty((len(place), choices))
-    known, until = 0, _FIRST_REFIT
-    while (longer := data.lengths > known).any():
-        sample = sample_parameters(first_trials(known), priors, options, threads, only=longer)
-        drawn = Drawn(sample.thetas, np.arange(len(data)))
-        part = first_trials(until)
-        out = np.empty((len(part.choices), choices))
-        run_parallel(predict_sequence, threads, data.lengths, part, drawn, known, out, only=longer)
-        probability[(known <= place) & (place < until)] = out[place[place < until] >= known]
-        known, until = until, until + until // 2
+    known, own = np.zeros(len(data), np.int64), np.arange(len(data))
+    while (unfinished := known < data.lengths).any():
+        sample = sample_parameters(first_trials(known), priors, options, threads, only=unfinished)
+        horizon = np.minimum(known + np.maximum(known, _FIRST_HORIZON), data.lengths)
+        rows = among_first(horizon)
+        out = probability[rows]
+        arguments = first_trials(horizon), Drawn(sample.thetas, own, first + own), known, out
+        run_parallel(predict_sequence, threads, horizon, *arguments, only=unfinished)
+        probability[rows] = out
     return probability

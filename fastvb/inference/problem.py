@@ -56,6 +56,7 @@ def _allocate(data: Sequences, model: Model, settings: Settings) -> Outputs:
         log_evidence=np.zeros(count),
         iterations=np.zeros(count),
         learning_trial=np.zeros(count),
+        is_close_call=np.zeros(count, bool),
         parameters=np.zeros((SD + 1, count, parameters)),
         logit_step=np.zeros((SD + 1, count, choices)),
         crossing_trial=np.zeros((SD + 1, count)),

@@ -10,7 +10,7 @@ from fastvb.kernels.parameters import INITIAL, choice_count
 from fastvb.kernels.priors import Priors
 from fastvb.kernels.samplers.particles import PARTS
 from fastvb.kernels.simd.lanes import WIDTH
-from fastvb.kernels.structured.sampling import draw_by_chains, draw_by_importance
+from fastvb.kernels.structured.sampling import draw_by_chains, draw_by_importance, draw_by_tempering
 
 MOST_FOR_IMPORTANCE = 21  # learned parameters; with more, the chains are quicker and safer
 _FEWEST_BLOCKS, _MOST_BLOCKS = 3, 8  # in each part of the draws, at effort 1
@@ -40,7 +40,9 @@ def sample_parameters(
     only = np.ones(len(trials), bool) if only is None else only
     if learned <= MOST_FOR_IMPORTANCE:
         run_parallel(draw_by_importance, threads, trials, *arguments, only=only, failed=failed)
-    hard = only & ~(sample.effective_draws >= options.effective_draws)
-    if learned and hard.any():
-        run_parallel(draw_by_chains, threads, trials, *arguments, only=hard, failed=failed)
+    too_few = only & ~(sample.effective_draws >= options.effective_draws)
+    if learned and (chained := too_few & (sample.rival_modes == 0)).any():
+        run_parallel(draw_by_chains, threads, trials, *arguments, only=chained, failed=failed)
+    if (tempered := sample.rival_modes > 0).any():
+        run_parallel(draw_by_tempering, threads, trials, *arguments, only=tempered, failed=failed)
     return sample

@@ -12,7 +12,7 @@ from fastvb.inference.cubature import cubature
 from fastvb.inference.packing import layout_of
 from fastvb.kernels.buffers import NEW_DAY, ONES, UNKNOWN, Sequences
 from fastvb.kernels.dynamics import LINK, STATE
-from fastvb.kernels.filters.kinds import ScalarSequences, VectorSequences
+from fastvb.kernels.filters.kinds import LatticeSequences, ScalarSequences, VectorSequences
 from fastvb.kernels.observations.signals import KINDS, SIGNAL
 from fastvb.kernels.parameters import ONE, ZERO
 from fastvb.kernels.terms import TERM
@@ -112,7 +112,10 @@ def _pack_columns(data: Dataset, model: Model, first: int) -> NDArray[np.float32
 
 
 def _filter_for(model: Model) -> type[Sequences]:
-    return VectorSequences if is_vector(model) else ScalarSequences
+    if is_vector(model):
+        return VectorSequences
+    is_walk = mean_and_sd(model.retention) == (1, 0) and mean_and_sd(model.drift) == (0, 0)
+    return LatticeSequences if model.is_plain and is_walk else ScalarSequences
 
 
 def pack_sequences(

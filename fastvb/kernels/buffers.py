@@ -6,6 +6,7 @@ S sequences have T trials in all, and fall into G groups. There are L choices.
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastvb.kernels.simd.arrays import Codes, Floats, Integers, Records, Singles
 from fastvb.kernels.simd.compiling import equation
@@ -64,13 +65,15 @@ class Sample(NamedTuple):
     log_evidence_error: Floats
     effective_draws: Floats
     filter_runs: Floats
+    rival_modes: Floats  # 1 if the posterior may have modes that only tempering is sure to find
 
 
 class Drawn(NamedTuple):
     """Parameter draws, for the kernels that go on from them."""
 
     thetas: Singles  # as in `Sample`
-    group: Integers  # (S)
+    group: Integers  # (S): each sequence's row of `thetas`
+    group_numbers: Integers  # (G): each row's group in the whole dataset
 
 
 class Outputs(NamedTuple):
@@ -80,6 +83,7 @@ class Outputs(NamedTuple):
     log_evidence: Floats  # (S)
     iterations: Floats  # (S)
     learning_trial: Floats  # (S)
+    is_close_call: NDArray[np.bool_]  # (S): whether other draws might well move the learning trial
     parameters: Floats  # (4, S, parameters)
     logit_step: Floats  # (4, S, L)
     crossing_trial: Floats  # (4, S)

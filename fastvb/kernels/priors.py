@@ -81,6 +81,15 @@ def constrain(entry: Record, unconstrained: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @equation
+def unconstrain(entry: Record, value: float) -> float:
+    if entry.family == GAMMA:
+        return max(math.log(value), -_LOG_LIMIT)
+    if entry.family == BETA:
+        return min(math.log(value / (1 - value)), _LOG_LIMIT)
+    return value
+
+
+@equation
 def _exp_less_one(t: Lanes) -> Lanes:
     return where(abs(t) < 0.1, t * (1 + t * (1 / 2 + t * (1 / 6 + t / 24))), exp(t) - 1)
 

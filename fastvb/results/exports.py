@@ -99,7 +99,8 @@ def to_arviz(contents: FitContents, draws: int, sequences: Selection, seed: int 
     if _has_arviz_0():
         import arviz
 
-        return arviz.InferenceData(**groups)
+        inference_data: Any = arviz.InferenceData  # its type depends on the version installed
+        return inference_data(**groups)
     return xr.DataTree.from_dict(groups)
 
 

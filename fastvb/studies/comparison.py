@@ -148,6 +148,19 @@ def _observations(fits: Fits) -> str:
     return replace(fits.contents.source, modelled=tuple(signals)).digest()
 
 
+def _error_of_sum(fits: Fits, counted: NDArray[np.bool_]) -> float:
+    """Groups with equal data got equal draws, so their errors add up. Others' add in squares."""
+    if "log_evidence_error" not in fits.arrays:
+        return np.nan
+    group = fits.arrays["group"][:] if "group" in fits.arrays else np.arange(len(fits))
+    evidence, error = (
+        fits.arrays[path][:][counted] for path in ("log_evidence", "log_evidence_error")
+    )
+    errors = np.sqrt(np.bincount(group[counted], error**2))
+    alike = np.unique(np.bincount(group[counted], evidence) + 1j * errors, return_inverse=True)[1]
+    return float(np.linalg.norm(np.bincount(alike, errors)))
+
+
 def _overall(
     fits: Mapping[str, Fits], evidence: NDArray[np.float64], sound: NDArray[np.bool_]
 ) -> "pd.DataFrame":
@@ -157,12 +170,11 @@ def _overall(
     usable = evidence[sound]
     totals = usable.sum(axis=0)
     differences = usable - usable[:, [totals.argmax()]]
-    errors = [each.arrays.get("log_evidence_error") for each in fits.values()]
     table = pd.DataFrame(
         {
             "fit": list(fits),
             "log_evidence": totals,
-            "mcse": [np.nan if each is None else np.linalg.norm(each[:][sound]) for each in errors],
+            "mcse": [_error_of_sum(each, sound) for each in fits.values()],
             "difference": totals - totals.max(),
             "difference_se": pd.DataFrame(differences).std() * np.sqrt(len(usable)),
             "probability": softmax(totals),

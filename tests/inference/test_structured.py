@@ -117,10 +117,12 @@ def test_learned_parameters_have_the_exact_posterior(model, route):
 def test_the_scale_ridge_is_followed_out_of_its_funnel(route):
     """One choice nearly throughout fixes only slope × step, and the default prior spans both."""
     model, choices = Model(choices=3), [0, 2, 0] + [2] * 10 + [0] + [2] * 156
-    exact, fits = evidence.weigh(model, choices, 3000), fastvb.fit([choices] * 12, model)
+    exact = evidence.weigh(model, choices, 3000)
+    fits = [fastvb.fit(choices, model, seed=seed)[0] for seed in range(12)]
+    precisions, evidences = np.transpose([(fit.precision.mean, fit.log_evidence) for fit in fits])
     mean, sd = grid.mean_and_sd(np.exp(exact.points[:, 0]), exact.weights)
-    assert np.abs(fits.precision.mean - mean).mean() < NUTS_LIMITS["precision"] * sd
-    assert fits.log_evidence.mean() == pytest.approx(exact.log_evidence[-1], abs=0.2)
+    assert np.abs(precisions - mean).mean() < NUTS_LIMITS["precision"] * sd
+    assert evidences.mean() == pytest.approx(exact.log_evidence[-1], abs=0.2)
 
 
 def test_retention_and_drift_agree_with_quadrature(route):
@@ -178,11 +180,12 @@ def test_the_evidence_is_near_the_exact_one(model):
 
 
 def test_the_evidences_stated_error_is_its_spread_and_effort_shrinks_it(route):
-    copies, spreads = np.tile(MIXED, (120, 1)), []
+    spreads = []
     for effort in 1, 8:
-        fits = fastvb.fit(copies, walk(), effort=effort, keep="parameters")
-        assert 0.6 < fits.log_evidence.std() / np.sqrt(np.mean(fits.log_evidence_error**2)) < 1.5
-        spreads.append(fits.precision.mean.std())
+        fits = [fastvb.fit(MIXED, walk(), effort=effort, seed=seed)[0] for seed in range(120)]
+        found, stated = np.transpose([(fit.log_evidence, fit.log_evidence_error) for fit in fits])
+        assert 0.7 < found.std() / np.sqrt(np.mean(stated**2)) < 1.3
+        spreads.append(np.std([fit.precision.mean for fit in fits]))
     assert spreads[1] < 0.6 * spreads[0]
 
 

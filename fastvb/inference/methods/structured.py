@@ -1,5 +1,6 @@
 """The default method's two stages: each group's parameters, then each sequence's paths."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from fastvb.fields import Arrays
 from fastvb.inference.intervals import summarise_draws
 from fastvb.inference.limits import is_too_vague
 from fastvb.inference.naming import PriorMoments, compare_with_priors, named_outputs, result_arrays
+from fastvb.inference.options import pack_options
 from fastvb.inference.packing import as_vectors, named_parameters
 from fastvb.inference.problem import Problem
 from fastvb.inference.sampling import Sample, sample_parameters
@@ -17,11 +19,14 @@ from fastvb.inference.threads import run_parallel
 from fastvb.kernels.buffers import UNKNOWN, Drawn, Sequences
 from fastvb.kernels.structured.completion import complete_sequence
 from fastvb.model.parameters import derived_of
-from fastvb.model.specification import Model
-from fastvb.settings import Settings
+from fastvb.model.specification import Model, choices_of
+from fastvb.settings import MAX_EFFORT, Settings
 from fastvb.status import Status
 
 _LEAST_SHARE_EFFECTIVE = 0.5  # of the goal for effective draws; with fewer, a fit is flagged
+_MOST_EVIDENCE_ERROR = 0.5  # nats; likewise, with more
+_REFIT_EFFORT = 4  # times as much, which halves the error
+_LONGEST_REFIT = 5000  # trials; a refit of a longer sequence could pass the limit on memory
 
 
 class GroupDraws(NamedTuple):
@@ -29,20 +34,43 @@ class GroupDraws(NamedTuple):
 
     sample: Sample
     group: NDArray[np.int64]  # each sequence's
+    numbers: NDArray[np.int64]  # each group's, in the whole dataset
     sizes: NDArray[np.int64]  # each group's sequences in all
     empty: NDArray[np.bool_]  # whether a group has no observed trial
     priors: PriorMoments  # where they are not the model's
 
+    def for_kernels(self) -> Drawn:
+        return Drawn(self.sample.thetas, self.group, self.numbers)
+
 
 def fit(data: Dataset, model: Model, settings: Settings, first: int, threads: int | None) -> Arrays:
+    """A sequence whose learning trial is a close call is fitted again, with more effort."""
     problem = Problem.of(data, model, settings, first, threads)
-    failed = np.zeros(len(data), bool)
-    arguments = problem.sequences, problem.priors, problem.options
-    sample = sample_parameters(*arguments, threads, failed=failed)
+    drawn = _fit_alone(problem, np.ones(len(data), bool))
+    close = problem.out.is_close_call & (data.lengths <= _LONGEST_REFIT)
+    if close.any():
+        more = replace(settings, effort=min(settings.effort * _REFIT_EFFORT, MAX_EFFORT))
+        again = _fit_alone(replace(problem, options=pack_options(more, choices_of(model))), close)
+        drawn.sample.filter_runs[close] += again.sample.filter_runs[close]
+        for name in ("log_evidence", "log_evidence_error", "effective_draws"):
+            getattr(drawn.sample, name)[close] = getattr(again.sample, name)[close]
+    return _results(problem, drawn)
+
+
+def complete(problem: Problem, draws: GroupDraws) -> Arrays:
+    """Results from the groups' draws."""
+    _fill_outputs(problem, draws, None)
+    return _results(problem, draws)
+
+
+def _fit_alone(problem: Problem, only: NDArray[np.bool_]) -> GroupDraws:
+    data, failed = problem.sequences, np.zeros(len(only), bool)
+    sample = sample_parameters(data, problem.priors, problem.options, problem.threads, only, failed)
     sample.thetas[failed] = np.nan
-    alone = np.ones(len(data), np.int64)
-    draws = GroupDraws(sample, np.arange(len(data)), alone, _is_empty(problem.sequences), {})
-    return complete(problem, draws, ~failed)
+    own = np.arange(len(only))
+    draws = GroupDraws(sample, own, data.first + own, np.ones_like(own), _is_empty(data), {})
+    _fill_outputs(problem, draws, only & ~failed)
+    return draws
 
 
 def _is_empty(data: Sequences) -> NDArray[np.bool_]:
@@ -51,20 +79,20 @@ def _is_empty(data: Sequences) -> NDArray[np.bool_]:
     return np.diff(np.append(0, np.cumsum(observed))[data.offsets]) == 0
 
 
-def complete(problem: Problem, draws: GroupDraws, only: NDArray[np.bool_] | None = None) -> Arrays:
-    """Results from the groups' draws. A group's evidence is divided among its sequences.
-
-    A sequence that `only` leaves out, or whose job raises, keeps the status "not run".
-    """
-    sample, group, status = draws.sample, draws.group, problem.out.status
-    drawn = Drawn(sample.thetas, group)
-    arguments = problem.sequences, drawn, problem.options, problem.out
+def _fill_outputs(problem: Problem, draws: GroupDraws, only: NDArray[np.bool_] | None) -> None:
+    """A sequence that `only` leaves out, or whose job raises, keeps its status."""
+    arguments = problem.sequences, draws.for_kernels(), problem.options, problem.out
     lengths = problem.data.lengths
     failed = np.zeros(len(lengths), bool)
     run_parallel(complete_sequence, problem.threads, lengths, *arguments, only=only, failed=failed)
 
+
+def _results(problem: Problem, draws: GroupDraws) -> Arrays:
+    """A group's evidence is divided among its sequences."""
+    sample, group, status = draws.sample, draws.group, problem.out.status
     effective, empty = sample.effective_draws[group], draws.empty[group]
     enough = effective >= problem.options.effective_draws * _LEAST_SHARE_EFFECTIVE
+    enough &= sample.log_evidence_error[group] <= _MOST_EVIDENCE_ERROR
     sound = status == Status.OK
     status[sound & (~enough | is_too_vague(problem.model))] = Status.UNRELIABLE
     status[sound & empty] = Status.NO_DATA
@@ -76,7 +104,7 @@ def complete(problem: Problem, draws: GroupDraws, only: NDArray[np.bool_] | None
         "diagnostics/iterations": sample.filter_runs[group],
     }
     compare_with_priors(named, problem, draws.priors)
-    return result_arrays(_summarise_derived(problem, drawn, named) | named, problem)
+    return result_arrays(_summarise_derived(problem, draws.for_kernels(), named) | named, problem)
 
 
 def _summarise_derived(problem: Problem, drawn: Drawn, named: Arrays) -> Arrays:

@@ -7,20 +7,27 @@ work. A belief is whatever it carries from one trial to the next. A path is Lane
 
 from typing import Any
 
-from fastvb.kernels.buffers import Sequences
+from fastvb.kernels.buffers import Outputs, Sequences
+from fastvb.kernels.paths import crossing_trial
 from fastvb.kernels.simd.arrays import Floats, LaneArray, Lanes, Stream
-from fastvb.kernels.simd.compiling import generic, kernel
+from fastvb.kernels.simd.compiling import generic, kernel, routine
 from fastvb.kernels.simd.elementary import LOG_2, add_exactly, log, split_power_of_two
 from fastvb.kernels.simd.lanes import spread
 from fastvb.kernels.terms import Track, at_trial, begin
 
 Filter = Any
 Belief = Any
+PATHS_PER_SET = 4  # the most that `smooth` is asked for at once
 
 
 @generic
 def new_filter(data: Sequences, longest: int) -> Filter:
     """Room for sequences of up to `longest` trials."""
+
+
+@generic
+def new_smoother(data: Sequences, longest: int, chance_logit: float) -> Filter:
+    """Likewise, for a filter that will `smooth`."""
 
 
 @generic
@@ -43,8 +50,8 @@ def smooth(
 ) -> None:
     """Overwrite `paths` with antithetic pairs of posterior paths.
 
-    More `care` leaves less bias. `even` paths give steadier intervals for each trial, but are a
-    little too rough as whole draws.
+    More `care` leaves less bias. `even` paths give steadier intervals for each trial, but are not
+    joint draws. The filter must be run again before it smooths again.
     """
 
 
@@ -60,12 +67,47 @@ def add_gradient(work: Filter, track: Track, gradient: LaneArray) -> None:
 
 @generic
 def add_filtered(work: Filter, track: Track, sums: Floats) -> None:
-    """Add the first and second moments of each trial's reported states to `sums`."""
+    """After `smooth`, add the first and second moments of each filtered state to `sums`."""
+
+
+@generic
+def find_crossings(
+    work: Filter, track: Track, paths: LaneArray, logit: float, out: LaneArray, above: Floats
+) -> None:
+    """After `smooth`, overwrite `out` with a crossing trial for each of its even `paths`.
+
+    Unless `refine_averages` will know better, add the lanes above the chance `logit` to `above`.
+    """
+
+
+@generic
+def refine_averages(work: Filter, track: Track, out: Outputs) -> None:
+    """Replace the paths' mean probabilities and `above_chance`, if smoothing found exact ones."""
 
 
 @generic
 def predict_choices(work: Filter, track: Track, k: int, belief: Belief, out: LaneArray) -> None:
     """After `at_trial` and before its `step`, overwrite `out` with trial k's probabilities."""
+
+
+@routine
+def filter_as_smoother(data: Sequences, longest: int, chance_logit: float) -> Filter:
+    """`new_smoother`, where any filter can smooth."""
+    return new_filter(data, longest)
+
+
+@kernel
+def crossings_of_paths(
+    work: Filter, track: Track, paths: LaneArray, logit: float, out: LaneArray, above: Floats
+) -> None:
+    """`find_crossings`, where even paths are also joint draws."""
+    for i in range(len(paths)):
+        out[i] = crossing_trial(track, paths[i], logit, above)
+
+
+@kernel
+def keep_averages(work: Filter, track: Track, out: Outputs) -> None:
+    """`refine_averages`, where the paths are all there is."""
 
 
 @kernel

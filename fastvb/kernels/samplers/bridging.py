@@ -58,7 +58,7 @@ def weigh_both(
             ratio -= log_density(proposals, _FITTED)
             of_chains[block] += where(weights[block] > 0, 0, ratio)
         for block in range(half, len(of_fresh), 2):
-            draw_point(target, proposals, _FITTED, stream, point)
+            draw_point(target, proposals, _FITTED, 0, stream, point)
             take_point(target, proposals, point)
             ratio = density.log_prior_over_side(target, point) - log_density(proposals, _FITTED)
             of_fresh[block] = max(ratio + density.log_likelihood(target, point, 0), IMPOSSIBLE)

@@ -24,6 +24,8 @@ from fastvb.kernels.simd.streams import normal_lanes, uniform_lanes
 POINT, ON_LIKELIHOOD, ON_PRIOR, VALUES = range(4)
 LOG_LIKELIHOOD, LOG_PRIOR = range(2)
 STATE_ROWS = 4
+ACCEPTANCE = 0.7  # that step sizes are tuned towards
+_FEW_MOVES = 2  # with more special moves, one gradient after them all is cheaper than one each
 _LEAST_CURVATURE = 0.03  # however vague the prior
 _ROUNDING_MARGIN = 1.00001  # on a diagonal
 
@@ -173,19 +175,24 @@ def hamiltonian_move(
 def special_moves(
     target: Target, mover: Mover, state: LaneArray, power: float, stream: Stream
 ) -> int:
-    """Try each of the target's moves. Returns how many needed the likelihood."""
+    """Try each of the target's moves. Returns how many evaluations that took."""
     proposed, evaluations = mover.proposed, 0
+    gradients_last = target.geometry.moves > _FEW_MOVES
     for move in range(target.geometry.moves):
         replace_where(proposed, state, spread(1))
         point = proposed[POINT]
         log_jacobian, same_likelihood = density.propose(target, move, stream, state[POINT], point)
+        proposed[VALUES, LOG_PRIOR] = density.log_prior(target, point, proposed[ON_PRIOR])
         u = uniform_lanes(stream)
         if same_likelihood:
-            proposed[VALUES, LOG_PRIOR] = density.log_prior(target, point, proposed[ON_PRIOR])
             u /= 1 - u  # Barker's rule: Metropolis's would alternate between equal modes
+        elif gradients_last:
+            proposed[VALUES, LOG_LIKELIHOOD] = density.log_likelihood(target, point, 0)
         else:
             evaluate(target, proposed)
-            evaluations += 1
+        evaluations += not same_likelihood
         climb = log_posterior(proposed, power) - log_posterior(state, power)
         replace_where(state, proposed, climb + log_jacobian - log(u))
-    return evaluations
+    if gradients_last:
+        evaluate(target, state)
+    return evaluations + gradients_last

@@ -42,6 +42,11 @@ def log_prior(target: Target, point: LaneArray, gradient: LaneArray) -> Lanes:
 
 
 @generic
+def draw_prior(target: Target, stream: Stream, point: LaneArray) -> None:
+    """Overwrite a point's coordinates and side with exact draws."""
+
+
+@generic
 def log_likelihood(target: Target, point: LaneArray, preview: int) -> Lanes:
     """Of all the data at preview 0, and of a quarter as much at each further one."""
 

@@ -5,6 +5,7 @@ import math
 from fastvb.kernels.samplers import density
 from fastvb.kernels.samplers.bridging import bridge, weigh_both
 from fastvb.kernels.samplers.chains import (
+    ACCEPTANCE,
     LOG_LIKELIHOOD,
     ON_LIKELIHOOD,
     POINT,
@@ -30,8 +31,7 @@ from fastvb.kernels.simd.scratch import new_lanes, new_zeros
 from fastvb.kernels.simd.statistics import mean_and_sd
 from fastvb.kernels.simd.streams import uniform
 
-ACCEPTANCE = 0.7  # that step sizes are tuned towards
-DURATION = 1.4  # of a trajectory, in the widest coordinate's sd: nearly a quarter of an orbit
+_DURATION = 1.4  # of a trajectory, in the widest coordinate's sd: nearly a quarter of an orbit
 _FIRST_STEP_SIZE, _FIRST_WIDTH = 0.5, 0.5  # the width is a share of the prior's
 _MOST_STEPS, _MOST_CLIMBING_STEPS = 24, 6
 _MOST_WARM_UP = 150  # trajectories, as are the next two
@@ -109,7 +109,7 @@ def _warm_up(
 
         width += 0.4 * (_widest(mover, state) - width)
         most_steps = _MOST_CLIMBING_STEPS if climbing else _MOST_STEPS
-        steps = min(int(DURATION * width / step_size) + 1, most_steps)
+        steps = min(int(_DURATION * width / step_size) + 1, most_steps)
         plan = Trajectory(step_size, steps, 1.0, steady_for == 0)
         accepted = hamiltonian_move(target, mover, state, plan, stream)
         evaluations += steps + special_moves(target, mover, state, 1.0, stream)
@@ -155,7 +155,7 @@ def sample_by_chains(
     points, weights = as_lanes(particles.values), as_lanes(particles.weights)
     proposals, mover = new_proposals(target.geometry, 2, _FIRST_WIDTH), new_mover(target.geometry)
     state = as_lanes(new_zeros(STATE_ROWS, (size + 2) * WIDTH))
-    draw_point(target, proposals, 0, stream, state[POINT])
+    draw_point(target, proposals, 0, 0, stream, state[POINT])
     evaluate(target, state)
     plan, evaluations = _warm_up(target, mover, state, weights, stream)
 

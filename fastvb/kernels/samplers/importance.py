@@ -27,7 +27,7 @@ from fastvb.kernels.samplers.proposal import (
 from fastvb.kernels.simd.arrays import Floats, LaneArray, Stream
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.elementary import log_sum
-from fastvb.kernels.simd.lanes import WIDTH, as_lanes, spread
+from fastvb.kernels.simd.lanes import WIDTH, as_lanes, spread, total
 from fastvb.kernels.simd.scratch import new_lanes
 
 _PATIENCE = 75  # draws for each effective one wanted; beyond this, chains are cheaper
@@ -47,6 +47,7 @@ class Rounds(NamedTuple):
     log_mixture: LaneArray  # of the proposals, each times its draws
     log_weights: LaneArray  # against the mixture
     log_own_weights: LaneArray  # against a draw's own proposal, times its round's share
+    shares: Floats  # each block's
 
 
 @equation
@@ -71,10 +72,11 @@ def _draw_round(
     for block in range(stop):
         point, is_new = points[block], block >= start
         if is_new:
-            draw_point(target, proposals, number, stream, point)
+            draw_point(target, proposals, number, block, stream, point)
             log_prior = density.log_prior_over_side(target, point)
             rounds.log_joint[block] = log_prior + density.log_likelihood(target, point, preview)
             rounds.log_mixture[block] = spread(IMPOSSIBLE)
+            rounds.shares[block] = share
         take_point(target, proposals, point)
         joint, mixture = rounds.log_joint[block], rounds.log_mixture[block]
         for version in range(0 if is_new else number, number + 1):
@@ -104,18 +106,17 @@ def _adapt(target: Target, rounds: Rounds, number: int, blocks: int, ess: float)
 @kernel
 def _run_rounds(
     target: Target, rounds: Rounds, preview: int, target_ess: float, stream: Stream
-) -> tuple[int, float, float]:
-    """Returns the blocks drawn, their effective sample size and the sum of the draws' shares.
+) -> tuple[int, float]:
+    """Returns the blocks drawn, and their effective sample size.
 
     The first proposal is overwritten with the last.
     """
     weights, fewest = as_lanes(rounds.particles.weights), _fewest_to_refit(target)
     usual_blocks = max(int(4 * fewest / WIDTH + 0.5), 2)
     next_blocks, drawn = usual_blocks, 0
-    ess = shares = 0.0
+    ess = 0.0
     for number in range(_MOST_ROUNDS - 1):
         share = min(ess, 3 * fewest) ** 2 + 1e-4  # a proposal is as good as the draws behind it
-        shares += share * next_blocks * WIDTH
         _draw_round(target, rounds, number, (drawn, drawn + next_blocks), preview, share, stream)
         drawn += next_blocks
         last_ess = ess
@@ -131,7 +132,23 @@ def _run_rounds(
             break
         needed = (target_ess - ess) * next_blocks / max(ess - last_ess, 1.0) + 1
         next_blocks = int(min(needed, max(usual_blocks, drawn / 6), len(weights) - drawn))
-    return drawn, ess, shares
+    return drawn, ess
+
+
+@kernel
+def _evidence(rounds: Rounds, blocks: int, weights: LaneArray) -> tuple[float, float]:
+    """Its log, and the error of that from the blocks' disagreement, since their draws are even."""
+    log_total = weigh(rounds.log_own_weights[:blocks], 1.0, weights)[1]
+    summed = shares = squared_shares = 0.0
+    for block in range(blocks):
+        summed += total(weights[block])
+        shares += rounds.shares[block]
+        squared_shares += rounds.shares[block] * rounds.shares[block]
+    variance = 0.0
+    for block in range(blocks):
+        variance += (total(weights[block]) / summed - rounds.shares[block] / shares) ** 2
+    variance /= 1 - squared_shares / (shares * shares)
+    return log_total - math.log(shares * WIDTH), math.sqrt(variance)
 
 
 @routine
@@ -140,20 +157,27 @@ def sample_by_importance(
 ) -> tuple[Particles, Estimate]:
     """The proposal is first fitted, cheaply, to ever longer previews of the data."""
     size = len(target.geometry.centre)
-    target_ess = effective_draws * max(1.0, size / _DIMENSIONS_A_GOAL)
+    flattery = max(1.0, size / _DIMENSIONS_A_GOAL)
+    target_ess = effective_draws * flattery
     capacity = int(_PATIENCE * max(target_ess, _LEAST_PATIENT_GOAL)) // WIDTH
     particles, logs = new_particles(capacity, size), new_lanes(4, capacity)
     proposals = new_proposals(target.geometry, _MOST_ROUNDS, 1.0)
     rounds = Rounds(
-        particles, proposals, np.empty(_MOST_ROUNDS), logs[0], logs[1], logs[2], logs[3]
+        particles,
+        proposals,
+        np.empty(_MOST_ROUNDS),
+        logs[0],
+        logs[1],
+        logs[2],
+        logs[3],
+        np.empty(capacity),
     )
     evaluations = 0.0
     for preview in range(target.geometry.previews, -1, -1):
         goal = _PREVIEW_GOAL * _fewest_to_refit(target) if preview else target_ess
-        blocks, ess, shares = _run_rounds(target, rounds, preview, goal, stream)
+        blocks, ess = _run_rounds(target, rounds, preview, goal, stream)
         evaluations += blocks * WIDTH / (1 << 2 * preview)
 
-    own_ess, log_total = weigh(rounds.log_own_weights[:blocks], 1.0, rounds.log_mixture)
-    error = math.sqrt(max(1 / own_ess - 1 / (blocks * WIDTH), 0.0))
+    log_evidence, error = _evidence(rounds, blocks, new_lanes(1, blocks)[0])
     drawn = Particles(particles.values[:blocks], particles.weights[: blocks * WIDTH])
-    return drawn, Estimate(log_total - math.log(shares), error, ess, evaluations)
+    return drawn, Estimate(log_evidence, error, ess / flattery, evaluations)

@@ -8,12 +8,13 @@ import numpy as np
 from fastvb.kernels.samplers.density import IMPOSSIBLE
 from fastvb.kernels.simd.arrays import Integers, LaneArray, Singles, Stream
 from fastvb.kernels.simd.compiling import kernel, routine
-from fastvb.kernels.simd.elementary import exp_negative
-from fastvb.kernels.simd.lanes import WIDTH, as_lanes, largest, spread, total
+from fastvb.kernels.simd.elementary import exp_negative, logistic
+from fastvb.kernels.simd.lanes import WIDTH, as_lanes, largest, spread, total, where
 from fastvb.kernels.simd.scratch import new_floats
 from fastvb.kernels.simd.streams import uniform
 
 PARTS = 4  # each of this many equal parts of a resample is itself an even sample
+STRATA, CELLS = 8, 256  # see `number_cells`
 _LEAST_LOG_WEIGHT = -40.0  # whose square is still a normal float32
 
 
@@ -42,6 +43,34 @@ def weigh(log_weights: LaneArray, power: float, weights: LaneArray) -> tuple[flo
         second += weight * weight
     size = total(first) * total(first) / total(second) if scale > IMPOSSIBLE / 2 else 0.0
     return size, power * scale + math.log(total(first))
+
+
+@kernel
+def effective_draws_of_batches(points: LaneArray, weights: LaneArray, ends: Integers) -> float:
+    """How many independent draws a typical coordinate's mean is worth.
+
+    `ends` cuts the blocks into independent batches, whose disagreement gives a mean's variance.
+    """
+    size, mass = points.shape[1] - 2, spread(0)
+    for block in range(len(points)):
+        mass += weights[block]
+    inverse = 0.0
+    for i in range(size):
+        first = second = spread(0)
+        for block in range(len(points)):
+            first += weights[block] * points[block, i]
+        mean = total(first) / total(mass)
+        between, start = 0.0, 0
+        for end in ends:
+            pull = spread(0)
+            for block in range(start, end):
+                offset = points[block, i] - mean
+                pull += weights[block] * offset
+                second += weights[block] * offset * offset
+            between += total(pull) ** 2
+            start = end
+        inverse += between / (total(mass) * total(second) + 1e-300)
+    return size * (len(ends) - 1) / (len(ends) * inverse)
 
 
 @kernel
@@ -74,11 +103,68 @@ def copy_picked(values: Singles, picks: Integers, out: Singles) -> None:
             copy[place] = source[place]
 
 
+@kernel
+def _to_shares(keys: LaneArray, weights: LaneArray) -> None:
+    """Replace each key by roughly the share of the weight that lies below it."""
+    mass = first = second = spread(0)
+    for block in range(len(keys)):
+        key = keys[block] = where(abs(keys[block]) < 1e6, keys[block], 0)
+        mass += weights[block]
+        first += weights[block] * key
+        second += weights[block] * key * key
+    mean = total(first) / total(mass)
+    sd = math.sqrt(max(total(second) / total(mass) - mean * mean, 1e-12))
+    for block in range(len(keys)):
+        share = logistic((keys[block] - mean) * (1.7 / sd))
+        keys[block] = where(share < 0.999, share, 0.999)
+
+
+@kernel
+def number_cells(first: LaneArray, second: LaneArray, weights: LaneArray) -> None:
+    """Overwrite `first` with cell numbers, such that neighbouring cells are alike in both keys.
+
+    They wind through STRATA of the first key, up the second key in one and down it in the next.
+    """
+    _to_shares(first, weights)
+    _to_shares(second, weights)
+    for block in range(len(first)):
+        stratum, within = spread(0), second[block]
+        for bound in range(1, STRATA):
+            is_past = first[block] * STRATA >= bound
+            stratum += where(is_past, 1, 0)
+            within = where(is_past, 0.999 - within, within)
+        first[block] = (stratum + max(within, 0)) * (CELLS // STRATA)
+
+
 @routine
-def resample(particles: Particles, blocks: int, stream: Stream) -> LaneArray:
-    """Equally weighted points (blocks, D + 2)."""
+def resample(particles: Particles, cells: Singles, blocks: int, stream: Stream) -> LaneArray:
+    """Equally weighted points (blocks, D + 2), spread evenly over the particles' `cells`."""
+    starts = np.zeros(CELLS + 1, np.int64)
+    for cell in cells:
+        starts[int(cell) + 1] += 1
+    for cell in range(CELLS):
+        starts[cell + 1] += starts[cell]
+    order, weights = np.empty(len(cells), np.int64), np.empty(len(cells), np.float32)
+    for i in range(len(cells)):
+        place = starts[int(cells[i])]
+        starts[int(cells[i])] += 1
+        order[place], weights[place] = i, particles.weights[i]
     picks = np.empty(blocks * WIDTH, np.int64)
     picked = new_floats(blocks, particles.values.shape[1])
-    pick(particles.weights, stream, picks)
+    pick(weights, stream, picks)
+    for i in range(len(picks)):
+        picks[i] = order[picks[i]]
     copy_picked(particles.values, picks, picked)
     return as_lanes(picked)
+
+
+@routine
+def shuffled(values: Singles, stream: Stream) -> Singles:
+    """A copy with the lanes of all its blocks in a random order."""
+    order, copy = np.empty(len(values) * WIDTH, np.int64), new_floats(len(values), values.shape[1])
+    for i in range(len(order)):
+        other = int(uniform(stream) * (i + 1))
+        order[i] = order[other]
+        order[other] = i
+    copy_picked(values, order, copy)
+    return copy

@@ -11,13 +11,14 @@ import numpy as np
 
 from fastvb.kernels.samplers import density
 from fastvb.kernels.samplers.density import IMPOSSIBLE, Geometry, Target
+from fastvb.kernels.samplers.even import EVEN_DIMENSIONS, even_uniforms
 from fastvb.kernels.simd.algebra import cholesky
 from fastvb.kernels.simd.arrays import Floats, Integers, LaneArray, Lanes, Stream
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.elementary import log, log_sum
 from fastvb.kernels.simd.lanes import spread, total
 from fastvb.kernels.simd.scratch import new_lanes
-from fastvb.kernels.simd.streams import normal_lanes, uniform_lanes
+from fastvb.kernels.simd.streams import normal_quantile, uniform_lanes
 
 FREEDOM = 8  # even, so that a chi-squared draw is the log of a product of uniforms
 # A proposal wider than the draws finds their tails, at a cost in each dimension.
@@ -33,6 +34,8 @@ class Proposals(NamedTuple):
     preimages: LaneArray  # (images, D + 2), of the point in hand
     log_chances: Floats  # (images)
     scores: LaneArray  # (rows), scratch
+    uniforms: LaneArray  # (D + 1): for each coordinate, then for the stretch
+    shifts: Floats  # see `even_uniforms`
 
 
 @kernel
@@ -73,6 +76,8 @@ def new_proposals(geometry: Geometry, rounds: int, width: float) -> Proposals:
         new_lanes(geometry.images, size + 2),
         np.empty(geometry.images),
         new_lanes(1, size + 1)[0],
+        new_lanes(1, size + 1)[0],
+        np.empty(EVEN_DIMENSIONS),
     )
     proposals.rows[leading] = size
     for coordinate in range(size):
@@ -122,11 +127,14 @@ def log_density(proposals: Proposals, version: int) -> Lanes:
 
 @kernel
 def draw_point(
-    target: Target, proposals: Proposals, version: int, stream: Stream, point: LaneArray
+    target: Target, proposals: Proposals, version: int, block: int, stream: Stream, point: LaneArray
 ) -> None:
+    """Blocks that are numbered from 0 make one even sequence, whatever their versions."""
+    uniforms = proposals.uniforms
+    even_uniforms(block, proposals.shifts, stream, uniforms)
     rows, factor, z = proposals.rows, proposals.factors[version], proposals.scores
-    product = spread(1)
-    for _ in range(FREEDOM // 2):
+    product = uniforms[-1]
+    for _ in range(FREEDOM // 2 - 1):
         product *= uniform_lanes(stream)
     stretch = math.sqrt((-FREEDOM / 2) / min(log(product), -1e-3))
     for i in range(len(rows)):
@@ -136,7 +144,7 @@ def draw_point(
         if i == proposals.feature:
             z[i] = (density.feature(target, point) - expected) * (1 / factor[i, i])
         else:
-            z[i] = stretch * normal_lanes(stream)
+            z[i] = stretch * normal_quantile(uniforms[rows[i]])
         point[rows[i]] = expected + factor[i, i] * z[i]
     density.scatter(target, stream, point)
 

@@ -135,6 +135,21 @@ def lane(_: Any, vector: Any, index: Any) -> Any:
     return types.float32(LANES, types.int64), emit
 
 
+@instruction
+def any_lane(_: Any, mask: Any) -> Any:
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        bits = builder.bitcast(values[0], ir.IntType(WIDTH))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(MASK), emit
+
+
+@instruction
+def lane_numbers(_: Any) -> Any:
+    """0, 1, 2 and so on, across the lanes."""
+    return LANES(), lambda *_: FLOATS(list(range(WIDTH)))
+
+
 def _reduction(combine: Callable[..., Any]) -> Any:
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
         vector = values[0]

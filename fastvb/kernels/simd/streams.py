@@ -13,7 +13,7 @@ from fastvb.kernels.simd.elementary import log
 from fastvb.kernels.simd.lanes import FLOATS, INTEGERS, LANES, WIDTH, instruction, repeat
 
 # Purposes. Simulating and fitting with one seed must not share numbers.
-SIMULATING, FITTING, CHAINING, DRAWING, KEEPING = range(5)
+SIMULATING, FITTING, CHAINING, DRAWING, KEEPING, TEMPERING, SHUFFLING = range(7)
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _MIX_1, _MIX_2 = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
@@ -33,6 +33,12 @@ def open_stream(seed: int, sequence: int, purpose: int) -> Stream:
     key = _scramble(_scramble(np.uint64(seed) + _GOLDEN) + np.uint64(sequence) * _GOLDEN)
     stream[0] = _scramble(key + np.uint64(purpose + 1) * _GOLDEN)
     return stream
+
+
+@equation
+def absorb(stream: Stream, number: int) -> None:
+    """Make the stream depend on one more whole number."""
+    stream[0] = _scramble(stream[0] + np.uint64(np.int64(number) + 2) * _GOLDEN)
 
 
 @equation
@@ -94,8 +100,13 @@ def uniform_lanes(stream: Stream) -> Lanes:
 
 @equation
 def normal_lanes(stream: Stream) -> Lanes:
-    """A standard normal in each lane, by a minimax fit to the quantile function (within 0.002)."""
-    x = 2 * uniform_lanes(stream) - 1
+    return normal_quantile(uniform_lanes(stream))
+
+
+@equation
+def normal_quantile(share: Lanes) -> Lanes:
+    """By a minimax fit, to within 0.002."""
+    x = 2 * share - 1
     w = -log((1 - x) * (1 + x))
     high = -0.00540652119 + w * (0.000508013441 + w * (-2.25547105e-05 + w * 3.92099733e-07))
     return x * (1.25323027 + w * (0.327146376 + w * (0.0190111022 + w * high)))

@@ -1,15 +1,21 @@
 """A group: the sequences that share one parameter set. Usually it is a single sequence."""
 
+import math
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from fastvb.kernels.buffers import Sequences, sequence_at
 from fastvb.kernels.filters.interface import add_gradient, new_filter, run_filter
 from fastvb.kernels.parameters import PRECISION
-from fastvb.kernels.simd.arrays import Integers, LaneArray, Lanes
+from fastvb.kernels.simd import streams
+from fastvb.kernels.simd.arrays import Integers, LaneArray, Lanes, Stream
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.elementary import add_exactly
 from fastvb.kernels.simd.lanes import spread
 from fastvb.kernels.terms import Track
+
+_END_OF_SEQUENCE = 1000  # unlike any choice
 
 
 class Group(NamedTuple):
@@ -26,6 +32,23 @@ def open_group(data: Sequences, index: int) -> Group:
     for i in range(len(offsets) - 1):
         longest = max(longest, offsets[i + 1] - offsets[i])
     return Group(first, offsets, new_filter(data, longest))
+
+
+@routine
+def stream_of(data: Sequences, first: int, stop: int, purpose: int) -> Stream:
+    """Keyed by the sequences' contents, so that equal data get equal answers in any place."""
+    stream = streams.open_stream(data.seed, 0, purpose)
+    for index in range(first, stop):
+        start, end, correct = sequence_at(data, index)
+        streams.absorb(stream, correct + _END_OF_SEQUENCE)
+        for row in range(start, end):
+            streams.absorb(stream, data.choices[row])
+            for column in range(data.columns.shape[1]):
+                value = data.columns[row, column]
+                streams.absorb(
+                    stream, -1 if math.isnan(value) else np.float32(value).view(np.int32)
+                )
+    return stream
 
 
 @equation

@@ -3,15 +3,21 @@
 from typing import Any, NamedTuple
 
 from fastvb.kernels.buffers import Options, Sample, Sequences
+from fastvb.kernels.observations.choices import odds_against, slope_range
+from fastvb.kernels.parameters import INITIAL, PRECISION
 from fastvb.kernels.priors import Priors
 from fastvb.kernels.samplers.hamiltonian import sample_by_chains
 from fastvb.kernels.samplers.importance import sample_by_importance
-from fastvb.kernels.samplers.particles import resample
+from fastvb.kernels.samplers.particles import Particles, number_cells, resample
+from fastvb.kernels.samplers.tempering import sample_by_tempering
 from fastvb.kernels.simd import streams
 from fastvb.kernels.simd.arrays import Integers, Singles, Stream
 from fastvb.kernels.simd.compiling import routine
+from fastvb.kernels.simd.elementary import log
 from fastvb.kernels.simd.lanes import as_lanes
-from fastvb.kernels.structured.group import group_log_likelihood, open_group, trials_in
+from fastvb.kernels.simd.scratch import new_floats
+from fastvb.kernels.structured.group import group_log_likelihood, open_group, stream_of, trials_in
+from fastvb.kernels.structured.rivalry import may_have_rival_modes
 from fastvb.kernels.structured.space import draw_levels, to_theta
 from fastvb.kernels.structured.symmetries import orient
 from fastvb.kernels.structured.target import ParameterPosterior, open_posterior
@@ -23,17 +29,35 @@ class Evaluation(NamedTuple):
 
 
 @routine
+def _cells(target: ParameterPosterior, particles: Particles) -> Singles:
+    """By what decides most of a curve: the size of the logits' step, and where they start."""
+    points, theta = as_lanes(particles.values), target.theta
+    keys = new_floats(2, len(particles.weights))
+    steps, starts = as_lanes(keys[0]), as_lanes(keys[1])
+    choice, core = max(target.orienting_choice, 0), theta[: target.space.core]
+    for block in range(len(points)):
+        to_theta(target.space, points[block], theta)
+        steps[block] = log(slope_range(core) + 1e-9) - 0.5 * log(theta[PRECISION])
+        starts[block] = log(odds_against(core, choice, theta[INITIAL]))
+    number_cells(steps, starts, as_lanes(particles.weights))
+    return keys[0]
+
+
+@routine
 def _hand_on(
     target: ParameterPosterior, found: Any, stream: Stream, index: int, out: Sample
 ) -> None:
     """Fill a group's part of `out` from a sampler's particles and estimate."""
     particles, estimate = found
     space, thetas = target.space, as_lanes(out.thetas[index])
-    points = resample(particles, len(thetas), stream)
+    points = resample(particles, _cells(target, particles), len(thetas), stream)
     for block in range(len(thetas)):
         to_theta(space, points[block], thetas[block])
         draw_levels(space, stream, thetas[block])
         orient(space.prior, space.core, target.orienting_choice, thetas[block])
+    data, offsets = target.group.work.data, target.group.offsets
+    choices = data.choices[offsets[0] : offsets[-1]]
+    out.rival_modes[index] = may_have_rival_modes(space, choices, thetas[0])
     out.log_evidence[index] = estimate.log_evidence
     out.log_evidence_error[index] = estimate.log_evidence_error
     out.effective_draws[index] = estimate.effective_draws
@@ -44,8 +68,8 @@ def _hand_on(
 def draw_by_importance(
     index: int, data: Sequences, priors: Priors, options: Options, out: Sample
 ) -> None:
-    target = open_posterior(data, priors, index)
-    stream = streams.open_stream(data.seed, data.first + index, streams.FITTING)
+    target = open_posterior(data, priors, index, False)
+    stream = stream_of(data, data.groups[index], data.groups[index + 1], streams.FITTING)
     found = sample_by_importance(target, options.effective_draws, stream)
     _hand_on(target, found, stream, index, out)
 
@@ -54,9 +78,19 @@ def draw_by_importance(
 def draw_by_chains(
     index: int, data: Sequences, priors: Priors, options: Options, out: Sample
 ) -> None:
-    target = open_posterior(data, priors, index)
-    stream = streams.open_stream(data.seed, data.first + index, streams.CHAINING)
+    target = open_posterior(data, priors, index, False)
+    stream = stream_of(data, data.groups[index], data.groups[index + 1], streams.CHAINING)
     found = sample_by_chains(target, options.effective_draws, stream)
+    _hand_on(target, found, stream, index, out)
+
+
+@routine
+def draw_by_tempering(
+    index: int, data: Sequences, priors: Priors, options: Options, out: Sample
+) -> None:
+    target = open_posterior(data, priors, index, True)
+    stream = stream_of(data, data.groups[index], data.groups[index + 1], streams.TEMPERING)
+    found = sample_by_tempering(target, options.effective_draws, stream)
     _hand_on(target, found, stream, index, out)
 
 

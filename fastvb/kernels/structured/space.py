@@ -14,11 +14,18 @@ import numpy as np
 
 from fastvb.kernels.direction import changes_sign, is_slope, slope_pivot
 from fastvb.kernels.parameters import INITIAL, SLOPES
-from fastvb.kernels.priors import GAMMA, constrain, log_kernel, log_normaliser
+from fastvb.kernels.priors import (
+    GAMMA,
+    constrain,
+    draw_from_prior,
+    log_kernel,
+    log_normaliser,
+    unconstrain,
+)
 from fastvb.kernels.samplers.density import SIDE
 from fastvb.kernels.simd.arrays import Floats, Integers, LaneArray, Lanes, Records, Stream
 from fastvb.kernels.simd.compiling import equation, kernel, routine
-from fastvb.kernels.simd.lanes import spread, where
+from fastvb.kernels.simd.lanes import WIDTH, lane_numbers, spread, where
 from fastvb.kernels.simd.scratch import new_lanes
 from fastvb.kernels.simd.streams import normal_lanes
 
@@ -59,7 +66,7 @@ def _level_precision(prior: Records, first: int, core: int) -> float:
 
 
 @equation
-def _is_anchor(row: int, core: int, levels: Floats) -> bool:
+def is_anchor(row: int, core: int, levels: Floats) -> bool:
     return core - 2 <= row < core and levels[row % 2] > 0
 
 
@@ -97,7 +104,7 @@ def new_space(prior: Records, core: int) -> Space:
         for row in range(len(prior)):
             if prior[row].sd == 0 or row == INITIAL or is_slope(prior, row) != (stage == 0):
                 continue
-            if _is_anchor(row, core, levels):
+            if is_anchor(row, core, levels):
                 normaliser -= math.log(prior[row].sd * math.sqrt(levels[row % 2]))
             else:
                 normaliser += log_normaliser(prior[row])
@@ -153,6 +160,21 @@ def to_theta(space: Space, point: LaneArray, theta: LaneArray) -> None:
     unfold(space, point, point[SIDE], theta)
     for row in range(len(space.prior)):
         theta[row] = constrain(space.prior[row], theta[row])[0]
+
+
+@kernel
+def draw_point_from_prior(space: Space, stream: Stream, values: Floats, point: LaneArray) -> None:
+    """`values` (parameters) is scratch."""
+    point[SIDE] = spread(1)
+    for j in range(WIDTH):
+        draw_from_prior(space.prior, stream, values)
+        for i in range(len(space.rows)):
+            row = space.rows[i]
+            value = unconstrain(space.prior[row], values[row])
+            if SLOPES <= row < space.core and space.levels[row % 2]:
+                anchor = space.core - 2 + row % 2
+                value += space.prior[anchor].mean - values[anchor]
+            point[i] = where(lane_numbers() == j, value, point[i])
 
 
 @kernel

@@ -5,25 +5,16 @@ import math
 import numpy as np
 
 from fastvb.kernels.buffers import LOWER, MEAN, SD, TAIL, UPPER, Options, Outputs
+from fastvb.kernels.filters.interface import PATHS_PER_SET
 from fastvb.kernels.intervals import fill_tails, report_quantity, summarise
 from fastvb.kernels.observations.choices import mean_slope, odds_from_parts, softmax_in_parts
 from fastvb.kernels.parameters import PRECISION, slope_of
 from fastvb.kernels.simd.arrays import Floats, LaneArray, Records
-from fastvb.kernels.simd.compiling import equation, kernel, routine
+from fastvb.kernels.simd.compiling import kernel, routine
 from fastvb.kernels.simd.elementary import rough_log2
 from fastvb.kernels.simd.lanes import WIDTH, spread, total
 from fastvb.kernels.simd.scratch import new_lanes
 from fastvb.kernels.terms import Track, at_state, begin
-
-PATHS_PER_SET = 4
-# In the tails an effective draw counts for less, since the proposal was fitted to the same draws.
-_TAIL_WORTH = 0.5
-
-
-@equation
-def _independent(effective: float, blocks: int) -> float:
-    """How many independent draws some blocks of resampled parameters are worth."""
-    return 1 / (1 / effective + 1 / (blocks * WIDTH))
 
 
 @routine
@@ -33,7 +24,7 @@ def report_parameters(
     """Overwrite a sequence's summaries of the parameters and the logit steps."""
     blocks = len(thetas)
     draws = new_lanes(1, blocks)[0]
-    independent = _independent(options.effective_draws * _TAIL_WORTH, blocks)
+    independent = options.effective_draws
     for row in range(thetas.shape[1]):
         for block in range(blocks):
             draws[block] = thetas[block, row]
@@ -54,10 +45,11 @@ def _draw_odds(
     paths: LaneArray,
     k: int,
     draws: LaneArray,
-    work: LaneArray,
+    terms: LaneArray,
+    summed: LaneArray,
 ) -> None:
-    """Overwrite `draws` with trial k's rough log-odds and states, and work[1] with summed p."""
-    terms, summed, size = work[0], work[1], len(track.data.states)
+    """Overwrite `draws` with trial k's rough log-odds and states, and `summed` with its p."""
+    size = len(track.data.states)
     for choice in range(len(terms)):
         summed[choice] = spread(0)
     for i in range(len(paths)):
@@ -78,23 +70,23 @@ def _draw_odds(
 def _summarise_trial(
     draws: LaneArray, summed: LaneArray, tails: Records, summary: Floats, row: int, out: Outputs
 ) -> None:
-    count, size, mass = len(summed), len(draws) - len(summed), 0.0
+    count = len(summed)
+    size = len(draws) - count
+    mass = 0.0
     for choice in range(count):
         mass += total(summed[choice])
     for i in range(len(draws)):
         summarise(draws[i], tails[i], i < count, True, summary)
         if i < count:
             out.probability[MEAN, row, i] = total(summed[i]) / mass
-            out.probability[LOWER, row, i], out.probability[UPPER, row, i] = (
-                summary[LOWER],
-                summary[UPPER],
-            )
+            out.probability[LOWER, row, i] = summary[LOWER]
+            out.probability[UPPER, row, i] = summary[UPPER]
         else:
             level = tails[i, 0, 1].share - tails[i, 0, 0].share
             nearer = min(summary[UPPER] - summary[MEAN], summary[MEAN] - summary[LOWER])
             if not min(summary[UPPER] - summary[LOWER], 3 * nearer) > 2.5 * level * summary[SD]:
                 summarise(draws[i], tails[i], False, False, summary)  # a few paths exploded
-            for statistic in range(4):
+            for statistic in range(SD + 1):
                 out.state[statistic, row * size + i - count] = summary[statistic]
 
 
@@ -103,18 +95,19 @@ def report_trials(
     track: Track, thetas: LaneArray, paths: LaneArray, options: Options, out: Outputs
 ) -> None:
     """Overwrite a sequence's per-trial summaries. Each of `thetas` has PATHS_PER_SET paths."""
-    count, rows = out.probability.shape[2], out.probability.shape[2] + len(track.data.states)
-    draws, work, summary = new_lanes(rows, len(paths)), new_lanes(2, count), np.empty(4)
-    locals_, summed = new_lanes(len(thetas), len(track.local)), work[1]
+    count = out.probability.shape[2]
+    rows = count + len(track.data.states)
+    draws = new_lanes(rows, len(paths))
+    terms, summed = new_lanes(1, count)[0], new_lanes(1, count)[0]
+    summary = np.empty(SD + 1)
+    locals_ = new_lanes(len(thetas), len(track.local))
     for i in range(len(thetas)):
         begin(thetas[i], locals_[i])
     # A probability depends mostly on the path, and the state mostly on the parameters.
-    tails, for_state = (
-        np.empty((rows, len(options.tails), 2), TAIL),
-        _independent(options.effective_draws, len(thetas)),
-    )
+    tails = np.empty((rows, len(options.tails), 2), TAIL)
     for i in range(rows):
-        fill_tails(options, 2.0 * len(paths) * WIDTH if i < count else for_state, tails[i])
+        independent = 2.0 * len(paths) * WIDTH if i < count else options.effective_draws
+        fill_tails(options, independent, tails[i])
     for k in range(track.stop - track.start):
-        _draw_odds(track, thetas, locals_, paths, k, draws, work)
+        _draw_odds(track, thetas, locals_, paths, k, draws, terms, summed)
         _summarise_trial(draws, summed, tails, summary, track.start + k, out)

@@ -1,7 +1,8 @@
 """Changes to the parameters that the likelihood barely notices, which samplers must be told of.
 
 Flipping the state's sign gives two mirror modes. Scaling it against the slopes gives a curved
-ridge, which narrows to a funnel towards small slopes.
+ridge, which narrows to a funnel towards small slopes. And a subject who favours three or more
+choices in turn can be described with their slopes in almost any order, each order a mode.
 """
 
 import math
@@ -11,11 +12,12 @@ from fastvb.kernels.direction import changes_sign, is_slope, is_symmetric
 from fastvb.kernels.observations.choices import mean_slope
 from fastvb.kernels.parameters import DRIFT, PRECISION, SLOPES, slope_of
 from fastvb.kernels.samplers.density import SIDE
-from fastvb.kernels.simd.arrays import Floats, LaneArray, Lanes, Records
+from fastvb.kernels.simd.arrays import Floats, LaneArray, Lanes, Records, Stream
 from fastvb.kernels.simd.compiling import equation, kernel
 from fastvb.kernels.simd.elementary import exp, log
 from fastvb.kernels.simd.lanes import spread, total, where
-from fastvb.kernels.structured.space import Mirror, Space, reflected, unfold
+from fastvb.kernels.simd.streams import uniform_lanes
+from fastvb.kernels.structured.space import Mirror, Space, is_anchor, reflected, unfold
 
 _SLIDE = 1.5  # the log of a typical scaling, over √(learned slopes + 1)
 
@@ -95,6 +97,69 @@ def fold_about(space: Space, axis: Floats, points: LaneArray, weights: LaneArray
             sums[row] += weights[block] * value
     for row in range(len(prior)):
         axis[row] = total(sums[row]) * prior[row].precision
+
+
+@kernel
+def _exchange_rows(
+    space: Space, kind: int, one: Lanes, other: Lanes, shift: Lanes, vector: LaneArray
+) -> None:
+    """Exchange two choices' slopes (0) or intercepts (1), and give `one` the `shift` from `other`.
+
+    A single choice that is fixed or anchored is then put back, with all the rest moved alike.
+    """
+    pinned_row, pinned = 0, 0
+    of_one = of_other = is_pinned = spread(0)
+    for row in range(SLOPES + kind, space.core, 2):
+        choice = (row - SLOPES) // 2
+        of_one = where(one == choice, vector[row], of_one)
+        of_other = where(other == choice, vector[row], of_other)
+        if space.prior[row].sd == 0 or is_anchor(row, space.core, space.levels):
+            pinned_row = row
+            pinned += 1
+            is_pinned += where(one == choice, 1, 0) + where(other == choice, 1, 0)
+    change = of_other - of_one + shift
+    if pinned > 1:
+        change = where(is_pinned > 0, 0, change)
+    for row in range(SLOPES + kind, space.core, 2):
+        choice = (row - SLOPES) // 2
+        vector[row] += where(one == choice, change, 0) - where(other == choice, change, 0)
+    if pinned == 1:
+        excess = vector[pinned_row] - space.prior[pinned_row].mean
+        for row in range(SLOPES + kind, space.core, 2):
+            vector[row] -= excess
+
+
+@equation
+def _pick_choice(counts: Floats, without: Lanes, stream: Stream) -> tuple[Lanes, Lanes]:
+    """A choice in each lane, by the root of how often it was made, and the log of that count."""
+    choice = log_count = summed = spread(0)
+    for each in range(len(counts)):
+        weight = where(without == each, 0, math.sqrt(counts[each]))
+        summed += weight
+        is_picked = uniform_lanes(stream) * summed < weight
+        choice = where(is_picked, each, choice)
+        log_count = where(is_picked, math.log(counts[each]), log_count)
+    return choice, log_count
+
+
+@kernel
+def exchange_choices(
+    space: Space, counts: Floats, stream: Stream, point: LaneArray, out: LaneArray
+) -> None:
+    """Give two choices each other's logit lines; the one made more often also gets a higher one.
+
+    `counts` says how often each was made. Doing this twice restores the point.
+    """
+    one, log_count = _pick_choice(counts, spread(-1), stream)
+    other, log_other_count = _pick_choice(counts, one, stream)
+    shift = (log_count - log_other_count) * uniform_lanes(stream)
+    vector = space.vectors[0]
+    unfold(space, point, spread(1), vector)
+    _exchange_rows(space, 0, one, other, spread(0), vector)
+    _exchange_rows(space, 1, one, other, shift, vector)
+    for i in range(len(space.rows)):
+        out[i] = vector[space.rows[i]]
+    out[SIDE] = point[SIDE]
 
 
 @kernel

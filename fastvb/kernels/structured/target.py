@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastvb.kernels.buffers import Sequences, as_index
+from fastvb.kernels.buffers import UNKNOWN, Sequences, as_index
 from fastvb.kernels.direction import target_choice
 from fastvb.kernels.parameters import choice_count, slope_of
 from fastvb.kernels.priors import Priors, constrain, prior_for
@@ -26,6 +26,7 @@ from fastvb.kernels.structured.group import (
 )
 from fastvb.kernels.structured.space import (
     Space,
+    draw_point_from_prior,
     log_prior_on_side,
     new_space,
     rough_prior,
@@ -33,6 +34,7 @@ from fastvb.kernels.structured.space import (
     to_theta,
 )
 from fastvb.kernels.structured.symmetries import (
+    exchange_choices,
     fold_about,
     log_slope_size,
     reflect,
@@ -42,6 +44,7 @@ from fastvb.kernels.structured.symmetries import (
 )
 
 _SHORTEST_PREVIEW = 40  # trials
+_MOST_EXCHANGES = 6  # in one round of special moves
 _SLID_SHARE = 0.15  # of a proposal's draws, which are slid down the ridge towards its funnel
 
 
@@ -51,12 +54,17 @@ class ParameterPosterior(NamedTuple):
     group: Group
     orienting_choice: int  # see `direction.target_choice`
     axis: Floats  # (parameters): the direction of the mode that points are kept near
+    counts: Floats  # (L): how often each choice was made, plus a half
+    values: Floats  # (parameters), scratch
     theta: LaneArray  # (parameters), scratch
     on_theta: LaneArray  # likewise
 
 
 @routine
-def open_posterior(data: Sequences, priors: Priors, index: int) -> ParameterPosterior:
+def open_posterior(
+    data: Sequences, priors: Priors, index: int, exchanges: bool
+) -> ParameterPosterior:
+    """`exchanges` adds the moves between orders of the slopes."""
     group = open_group(data, index)
     correct = as_index(data.correct[group.first])
     prior = prior_for(priors, correct)
@@ -73,10 +81,26 @@ def open_posterior(data: Sequences, priors: Priors, index: int) -> ParameterPost
     while trials_in(group) >> (2 * previews + 2) >= _SHORTEST_PREVIEW:
         previews += 1
     moves = int(space.mirror.exists) + int(scale_step(space) > 0)  # each doubles the images
-    geometry = Geometry(centre, covariance, space.slopes, 1 << moves, moves, previews)
+    images = 1 << moves
+    counts = np.zeros(choice_count(prior[: data.core]))
+    counts.fill(0.5)
+    for choice in choices:
+        if choice != UNKNOWN:
+            counts[choice] += 1
+    if exchanges and space.slopes > 1:
+        moves += min(space.slopes, _MOST_EXCHANGES)
+    geometry = Geometry(centre, covariance, space.slopes, images, moves, previews)
     vectors = new_lanes(2, len(prior))
     return ParameterPosterior(
-        geometry, space, group, orienting_choice, axis, vectors[0], vectors[1]
+        geometry,
+        space,
+        group,
+        orienting_choice,
+        axis,
+        counts,
+        np.empty(len(prior)),
+        vectors[0],
+        vectors[1],
     )
 
 
@@ -86,6 +110,12 @@ def _log_prior(target: ParameterPosterior, point: LaneArray, gradient: LaneArray
     found = log_prior_on_side(target.space, point, point[SIDE])
     to_coordinates(target.space, point[SIDE], target.space.vectors[1], gradient)
     return found
+
+
+@density.draw_prior.register(ParameterPosterior)
+@equation
+def _draw_prior(target: ParameterPosterior, stream: Stream, point: LaneArray) -> None:
+    draw_point_from_prior(target.space, stream, target.values, point)
 
 
 @density.log_likelihood.register(ParameterPosterior)
@@ -176,8 +206,11 @@ def _fold(target: ParameterPosterior, points: LaneArray, weights: LaneArray) -> 
 def _propose(
     target: ParameterPosterior, move: int, stream: Stream, point: LaneArray, out: LaneArray
 ) -> tuple[Lanes, bool]:
-    """The mirror mode, then a slide along the ridge, in whose funnel trajectories stick."""
+    """The mirror mode; a slide along the ridge, in whose funnel trajectories stick; exchanges."""
     space = target.space
+    if 1 << move >= target.geometry.images:
+        exchange_choices(space, target.counts, stream, point, out)
+        return spread(0), False
     if move:
         log_scale = scale_step(space) * normal_lanes(stream)
         rescale(space, point, log_scale, out)

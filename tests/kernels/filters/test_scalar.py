@@ -18,7 +18,7 @@ close = np.testing.assert_allclose
 def test_the_filters_gradient_is_that_of_the_exact_likelihood(ending):
     choices = np.array([1, 2, -1, 1, 0, 2, 0, 0, 2, 0, *ending], np.int8)
     point = np.array([0.7, 0, 0.95, 0.05, 1.2, -0.3, -0.8, 0.4, 0.1, 0])
-    base = Model(choices=3, initial=Normal(0.3, 0.8))
+    base = Model(choices=3, initial=Normal(0.3, 0.8), retention=0.95)
 
     def exact(point):
         fixed = {"precision": np.exp(point[0]), "retention": point[2], "drift": point[3]}

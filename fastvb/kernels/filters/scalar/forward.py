@@ -6,7 +6,8 @@ mean + linear z + square (z² - 1), with z standard normal, which matches three 
 finds the next three by quadrature.
 """
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 from fastvb.kernels import kalman
 from fastvb.kernels.buffers import Sequences
@@ -21,14 +22,18 @@ from fastvb.kernels.observations.nodes import (
     node_offset,
     place_nodes,
 )
+from fastvb.kernels.parameters import RETENTION
 from fastvb.kernels.paths import add_moments, transition
 from fastvb.kernels.simd.arrays import Floats, LaneArray, Lanes
 from fastvb.kernels.simd.compiling import equation, kernel, routine
-from fastvb.kernels.simd.lanes import spread
+from fastvb.kernels.simd.lanes import spread, where
 from fastvb.kernels.simd.scratch import new_lanes
 from fastvb.kernels.terms import Track
 
 _LEAST_VARIANCE = 0.02  # of the prediction's; the nodes cannot resolve a sharper update
+_LEAST_MASS = 1e-30
+_EXPLODED_LOGITS = 20.0  # in one sd; the nodes are then over five logits apart
+_UNEXPECTED = 0.2  # a choice's probability; an exploded state of unknown sign gives a half
 
 
 class ScalarSequences(Sequences):
@@ -90,7 +95,7 @@ def nodes_ahead(track: Track, k: int, belief: Moments) -> Nodes:
 @equation
 def tilted_moments(nodes: Nodes, inverse: LaneArray) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """The mean likelihood, then the mean's shift, the variance and the third moment given it."""
-    mass = spread(1e-30)
+    mass = spread(_LEAST_MASS)
     first = second = third = spread(0)
     for i in range(node_count(nodes)):
         offset = node_offset(nodes, i)
@@ -105,6 +110,16 @@ def tilted_moments(nodes: Nodes, inverse: LaneArray) -> tuple[Lanes, Lanes, Lane
     shift, second = first * share, second * share
     variance = max(second - shift * shift, _LEAST_VARIANCE * nodes.linear * nodes.linear)
     return mass, shift, variance, third * share - shift * (3 * second - 2 * shift * shift)
+
+
+@equation
+def _is_lost(theta: LaneArray, nodes: Nodes, steepness: Lanes, mass: Lanes) -> Any:
+    """The lanes whose state has exploded, and which now meet a choice that they did not expect.
+
+    Such a state cannot come back, though three moments would give it a tail that does.
+    """
+    logit_sd = where(abs(theta[RETENTION]) > 1, nodes.linear * steepness, 0)
+    return where(mass < _UNEXPECTED, logit_sd, 0) > _EXPLODED_LOGITS
 
 
 @interface.start.register(ScalarFilter)
@@ -129,6 +144,10 @@ def _step(
         nodes = nodes_ahead(track, k, belief)
         row, log_scale = trial.weigh_nodes(track, k, nodes, work.nodes)
         mass, shift, variance, third = tilted_moments(nodes, work.nodes[row])
+        is_lost = _is_lost(track.local, nodes, belief.slope_range, mass)
+        mass = where(is_lost, _LEAST_MASS, mass)
+        if keep:  # no path can be drawn there, so a fit that comes to it fails
+            shift = where(is_lost, math.nan, shift)
         belief = Moments(nodes.mean + shift, variance, third, belief.slope_range)
     else:
         belief = _predict(track.local, belief)

@@ -1,0 +1,1 @@
+"""A random walk seen only through the choices: its density on a lattice of states."""
