@@ -28,6 +28,7 @@ PRIORS = {
     "walk, learned": lambda choices: accuracy.walk(choices, **accuracy.LEARNED),
 }
 MISS = "**miss**"
+_CHEAP_SIZE = 700  # choices × trials, below which a case can afford more sessions
 
 
 class Case(NamedTuple):
@@ -51,11 +52,6 @@ class Case(NamedTuple):
             "trials": self.trials,
             "sessions": sessions,
         }
-
-    def sessions(self, seconds: float, fewest: int, most: int) -> int:
-        """As many as take about this long; by a rule of thumb, so that every run is the same."""
-        a_trial = (3 + 0.4 * self.choices**3) * (2.5 if self.prior == "paper" else 1) * 1e-6
-        return int(np.clip(round(seconds / a_trial / self.trials, -1), fewest, most))
 
 
 def grid(choices: tuple[int, ...], trials: tuple[int, ...]) -> list[Case]:
@@ -83,7 +79,7 @@ class Checks:
         return data, fastvb.fit(data, case.model, seed=self.seed, **options, **self.how)
 
     def coverage(self) -> Iterator[dict[str, Any]]:
-        """Percent of true values in the 95% intervals ± Monte Carlo error. Target: 93 to 97."""
+        """Percent of true values in the 95% intervals ± Monte Carlo error."""
         cases = [
             Case("default", 3, 200, missed=0.3),
             Case("paper", 3, 30, missed=0.3),
@@ -91,21 +87,24 @@ class Checks:
             Case("walk, learned", 3, 150),
         ]
         if self.quick:
-            cases += [*grid((2, 8), (10,)), *grid((3,), (200,)), *grid((2,), (2000,))]
+            cases += [*grid((2, 8), (10,)), *grid((3,), (200,))]
         else:
             cases += [
                 Case("default", 4, 200, missed=0.1, correct=0),
                 Case("walk", 3, 200),
-                *(Case("default, learned", *each) for each in [(2, 10), (3, 2000), (8, 200)]),
-                *grid((2, 3, 5, 8), (10, 200, 2000)),
+                Case("default, learned", 2, 10),
+                *grid((2, 3, 5, 8), (10, 200)),
+                *grid((2,), (2000,)),
+                Case("default", 3, 2000),
             ]
         for case in cases:
-            sessions = case.sessions(*((1.5, 100, 1000) if self.quick else (7, 100, 3000)))
+            is_cheap = case.choices * case.trials < _CHEAP_SIZE and not self.quick
+            sessions = accuracy.FEWEST_SESSIONS * (3 if is_cheap else 1)
             data, fits = self.fitted(case, sessions)
             row = case.named(sessions) | dict.fromkeys(accuracy.QUANTITIES, "")
             for name, found in accuracy.recovery(data, fits).items():
                 text = f"{100 * found['coverage']:.1f} ± {100 * found['coverage_mcse']:.1f}"
-                row[name] = judged(text, accuracy.is_calibrated(found))
+                row[name] = judged(text, accuracy.is_calibrated(name, found))
             flagged = np.mean(fits.status != fastvb.Status.OK)
             yield row | {"flagged": judged(f"{flagged:.2%}", flagged <= accuracy.MOST_FLAGGED)}
 
@@ -173,25 +172,27 @@ def run_sections(sections: dict[str, Callable[[], Iterator[dict[str, Any]]]]) ->
         misses += print_table(section())
         print()
     print(f"Targets missed: {misses}.")
-    print(f"A share misses if it is over {accuracy.ALLOWANCE} Monte Carlo errors out of range.")
     return int(misses > 0)
 
 
-def main() -> int:
-    sections = "coverage", "nuts", "evidence", "meanfield"
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+def parse_sections(description: str, sections: tuple[str, ...]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description.splitlines()[0])
     parser.add_argument("sections", nargs="*", help=f"any of: {', '.join(sections)}")
     parser.add_argument("--quick", action="store_true", help="a small version, for CI")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--threads", type=int)
     arguments = parser.parse_args()
-    chosen = arguments.sections or sections
-    if unknown := set(chosen) - set(sections):
+    if unknown := set(arguments.sections) - set(sections):
         parser.error(f"unknown section: {min(unknown)}")
+    arguments.sections = arguments.sections or sections
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_sections(__doc__, ("coverage", "nuts", "evidence", "meanfield"))
+    chosen = arguments.sections
     if "nuts" in chosen and not os.environ.get("FASTVB_SHARED"):
-        parser.error(
-            "set FASTVB_SHARED to the folder that holds reference/, or name other sections"
-        )
+        sys.exit("set FASTVB_SHARED to the folder that holds reference/, or name other sections")
     how = arguments.quick, 1000 * arguments.seed, arguments.threads
     return run_sections({name: getattr(Checks(*how), name) for name in chosen})
 

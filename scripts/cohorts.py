@@ -23,6 +23,7 @@ from tests.support import accuracy
 
 STUDY = tomllib.loads((Path(__file__).parents[1] / "examples" / "cohort.toml").read_text("utf-8"))
 CONTRAST = "contrast_"
+ALLOWED_ERRORS = 3  # Monte Carlo errors, by which a figure may lie outside its band
 
 
 def percent(found: Any, cohorts: int, of_zero: bool = False) -> str:
@@ -30,7 +31,8 @@ def percent(found: Any, cohorts: int, of_zero: bool = False) -> str:
     share = 1 - found["coverage"] if of_zero else found["coverage"]
     # A few cohorts without one miss show no spread, so their error is the binomial one.
     error = found["coverage_mcse"] or math.sqrt(0.95 * 0.05 / cohorts)
-    met = accuracy.is_calibrated({"coverage": found["coverage"], "coverage_mcse": error})
+    low, high = accuracy.COVERAGE
+    met = low - ALLOWED_ERRORS * error <= found["coverage"] <= high + ALLOWED_ERRORS * error
     return judged(f"{100 * share:.1f} ± {100 * error:.1f}", met)
 
 

@@ -16,7 +16,6 @@ _DEADLINE = 2.0
 class Case(NamedTuple):
     model: Model
     trials: int
-    sessions: int  # for coverage
     missed: float = 0.1
 
     def simulate(self, sessions: int, seed: int, threads: int | None) -> fastvb.Dataset:
@@ -45,10 +44,10 @@ def _signal(kind: str) -> Model:
 
 
 CASES = {
-    "per_choice": Case(_per_choice(4), 150, 600, missed=0.0),
-    "per_choice_wide": Case(_per_choice(4, precision=Gamma(1.0, 0.2)), 150, 600),
-    "coupled_3": Case(_coupled(3), 200, 300),
-    "coupled_8": Case(_coupled(8), 200, 200),
+    "per_choice": Case(_per_choice(4), 150, missed=0.0),
+    "per_choice_wide": Case(_per_choice(4, precision=Gamma(1.0, 0.2)), 150),
+    "coupled_3": Case(_coupled(3), 200),
+    "coupled_8": Case(_coupled(8), 200),
     "covariates": Case(
         Model(
             choices=3,
@@ -56,7 +55,6 @@ CASES = {
             covariates=[Covariate("cue"), Covariate("previous_choice"), *_ON_STATE],
         ),
         200,
-        1000,
     ),
     "drifting": Case(
         _per_choice(
@@ -70,12 +68,11 @@ CASES = {
             ],
         ),
         200,
-        600,
     ),
-    "days": Case(Model(choices=3, precision=PRECISION, days=Days("day")), 200, 1000),
-    "lognormal": Case(_signal("lognormal"), 150, 1000),
-    "gamma": Case(_signal("gamma"), 150, 1000),
-    "poisson": Case(_signal("poisson"), 150, 1000),
+    "days": Case(Model(choices=3, precision=PRECISION, days=Days("day")), 200),
+    "lognormal": Case(_signal("lognormal"), 150),
+    "gamma": Case(_signal("gamma"), 150),
+    "poisson": Case(_signal("poisson"), 150),
 }
 
 

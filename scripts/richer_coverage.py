@@ -1,8 +1,8 @@
 """Check the richer models' coverage on sessions drawn from the prior; exit with 1 on a miss.
 
-    python -m scripts.richer_coverage [CASE...] [--quick] [--seed S] [--threads N]
+    python -m scripts.richer_coverage [CASE...] [--seed S] [--threads N]
 
-The full run takes about three minutes of one core's time.
+The full run takes about five minutes of one core's time.
 """
 
 import argparse
@@ -17,20 +17,17 @@ from scripts.calibration import judged, print_table
 from scripts.richer_cases import chosen_cases, parser_for
 from tests.support import accuracy
 
-COVERAGE = 0.92, 0.98
-QUICK = 10  # times fewer sessions
-
 
 def rows(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
     for name, case, seed in chosen_cases(arguments):
-        sessions = case.sessions // (QUICK if arguments.quick else 1)
+        sessions = accuracy.FEWEST_SESSIONS
         data = case.simulate(sessions, seed, arguments.threads)
         fits = fastvb.fit(data, case.model, seed=seed, threads=arguments.threads, progress=False)
         names = [each for each in data.truth if f"{each}/lower" in fits.arrays]
         cells = {
             quantity: judged(
                 f"{100 * found['coverage']:.1f} ± {100 * found['coverage_mcse']:.1f}",
-                accuracy.is_calibrated(found, COVERAGE),
+                accuracy.is_calibrated(quantity, found),
             )
             for quantity, found in accuracy.recovery(data, fits, names).items()
         }
@@ -45,11 +42,10 @@ def rows(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
 
 def main() -> int:
     parser = parser_for(__doc__)
-    parser.add_argument("--quick", action="store_true", help="a tenth of the sessions")
     parser.add_argument("--threads", type=int)
     arguments = parser.parse_args()
     print("Percent of true values in the 95% intervals ± Monte Carlo error, flagged fits included.")
-    print(f"A miss is over {accuracy.ALLOWANCE} such errors outside 92 to 98.\n")
+    print()
     return int(print_table(rows(arguments)) > 0)
 
 

@@ -9,12 +9,14 @@ from fastvb.studies.scores import pooled_scores, summed_terms
 from tests.oracles import evidence
 
 QUANTITIES = "probability", "state", "precision", "slope", "intercept", "retention", "drift"
-COVERAGE = 0.93, 0.97
+COVERAGE, PROBABILITY_COVERAGE = (0.93, 0.97), (0.94, 0.96)
 MOST_FLAGGED, LEAST_CONVERGED, MOST_RMSE, MOST_EVIDENCE_ERROR = 0.01, 0.999, 0.085, 0.2
 # In posterior sd.
 NUTS_LIMITS = {"probability": 0.10, "worst session": 0.25, "interval ends": 0.20, "precision": 0.15}
-# Monte Carlo errors by which a figure may pass its limit. A run judges hundreds of figures.
-ALLOWANCE = 3
+# A run judges hundreds of figures, so one may lie outside its band by two Monte Carlo errors, but
+# never by over a point. With this many sessions, a true coverage that is two points outside then
+# fails nine times in ten, even for a quantity with one value a session.
+ALLOWED_ERRORS, MOST_ALLOWANCE, FEWEST_SESSIONS = 2, 0.01, 1350
 LEARNED = {"retention": Normal(0.9, 0.04), "drift": Normal(0.0, 0.05)}
 
 
@@ -51,9 +53,10 @@ def recovery(data, fits, names=QUANTITIES):
     return found
 
 
-def is_calibrated(found, target=COVERAGE):
-    slack = ALLOWANCE * found["coverage_mcse"]
-    return target[0] - slack <= found["coverage"] <= target[1] + slack
+def is_calibrated(quantity, found):
+    low, high = PROBABILITY_COVERAGE if quantity == "probability" else COVERAGE
+    allowance = min(ALLOWED_ERRORS * found["coverage_mcse"], MOST_ALLOWANCE)
+    return low - allowance <= found["coverage"] <= high + allowance
 
 
 def nuts_errors(path, **options):
