@@ -81,10 +81,12 @@ def test_a_long_run_has_exact_curves_and_tails():
     inside = np.clip((truth.states - at_chance) / np.diff(truth.states)[0] + 0.5, 0, 1)
     above = truth.smoothed @ inside
     np.testing.assert_allclose(fit.above_chance, above, atol=0.02)
+    # An interval is widened for its Monte Carlo error, which more effort takes away.
+    fit = fastvb.fit(choices, model, effort=16)[0]
     sd = grid.mean_and_sd(truth.states, truth.smoothed)[1]
     for found, share in (fit.state.lower, 0.025), (fit.state.upper, 0.975):
         ends = grid.quantiles(truth.states, truth.smoothed, share)
-        assert np.mean(np.abs(found - ends) / sd) < 0.12
+        assert np.mean(np.abs(found - ends) / sd) < 0.04
 
 
 def test_joint_draws_have_the_exact_steps():
