@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from fastvb.data import Dataset
 from fastvb.errors import DataError
-from fastvb.inference.cubature import cubature
 from fastvb.inference.packing import layout_of
 from fastvb.kernels.buffers import NEW_DAY, ONES, UNKNOWN, Sequences
 from fastvb.kernels.dynamics import LINK, STATE
@@ -88,7 +87,6 @@ def _pack_structure(model: Model) -> dict[str, Any]:
         for each in built.effects
     ]
     states, wiring = _pack_states(model)
-    no_points = np.empty((0, 0, 0), np.float32)
     return {
         "core": layout.core,
         "effects": np.array(effects, TERM),
@@ -96,7 +94,7 @@ def _pack_structure(model: Model) -> dict[str, Any]:
         "signals": _pack_signals(model),
         "states": states,
         "wiring": wiring,
-        "points": cubature(choices_of(model) - 1) if is_vector(model) else no_points,
+        "one_at_a_time": model.stimuli is not None and len(states) == len(model.stimuli.labels),
     }
 
 

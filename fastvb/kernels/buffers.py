@@ -43,7 +43,7 @@ class Sequences(NamedTuple):
     signals: Records  # `observations.signals.SIGNAL`
     states: Records  # `dynamics.STATE`
     wiring: Records  # `dynamics.LINK` (states, states)
-    points: Singles  # (sets, points, L): a vector state's cubature, each point's weight last
+    one_at_a_time: bool  # whether a choice sees only one of the states, its stimulus's
 
 
 class Options(NamedTuple):

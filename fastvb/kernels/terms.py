@@ -12,7 +12,7 @@ import numpy as np
 
 from fastvb.kernels.buffers import NEW_DAY, UNKNOWN, Sequences
 from fastvb.kernels.parameters import PRECISION, intercept_of
-from fastvb.kernels.simd.arrays import LaneArray, Lanes, Record
+from fastvb.kernels.simd.arrays import LaneArray, Lanes, Record, Singles
 from fastvb.kernels.simd.compiling import equation, kernel
 from fastvb.kernels.simd.lanes import spread
 
@@ -103,6 +103,18 @@ def pass_back(track: Track, k: int, on_local: LaneArray, gradient: LaneArray) ->
 @equation
 def loaded_choice(track: Track, loading: Record) -> int:
     return track.correct if loading.target == UNKNOWN else loading.target
+
+
+@equation
+def fill_loadings(track: Track, k: int, out: Singles) -> None:
+    """Overwrite out (choices, states) with how far each state moves each logit on trial k."""
+    for choice in range(out.shape[0]):
+        for state in range(out.shape[1]):
+            out[choice, state] = 0
+    loadings = track.data.loadings
+    for i in range(len(loadings)):
+        choice = loaded_choice(track, loadings[i])
+        out[choice, loadings[i].source] += term_value(track, loadings[i], k)
 
 
 @kernel

@@ -1,5 +1,7 @@
 """The richer models with every parameter fixed, from their definitions, for one sequence."""
 
+from functools import cache
+
 import numpy as np
 from scipy import special, stats
 
@@ -65,3 +67,22 @@ def weighted_paths(choices, initial, retention, mixings, logits_of, paths=100_00
         shares @ np.array(curves),
         shares @ np.array(states),
     )
+
+
+@cache
+def _sobol_normals(trials, states):
+    points = stats.qmc.Sobol((trials + 1) * states, seed=0).random(2**13)
+    return stats.norm.ppf(points).reshape(-1, trials + 1, states).swapaxes(0, 1).copy()
+
+
+def path_log_likelihood(choices, initial, retention, drifts, mixings, logits_of):
+    """`weighted_paths`' first result, with a drift a trial, and smooth in the parameters."""
+    normals = _sobol_normals(len(choices), len(retention))
+    x = initial[0] + initial[1] * normals[0]
+    weights = 1.0
+    for k, choice in enumerate(choices):
+        x = x @ retention.T + drifts[k] + normals[k + 1] @ mixings[k].T
+        if choice >= 0:
+            odds = np.exp(logits_of(k, x)).T
+            weights = weights * odds[choice] / sum(odds)
+    return np.log(weights.mean())

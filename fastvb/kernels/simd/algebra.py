@@ -3,7 +3,7 @@
 import math
 
 from fastvb.kernels.simd.arrays import Floats, LaneArray
-from fastvb.kernels.simd.compiling import kernel
+from fastvb.kernels.simd.compiling import equation, kernel
 from fastvb.kernels.simd.lanes import spread
 
 _LEAST_PIVOT = 1e-5  # of its diagonal entry: above float32's rounding, so a null one is harmless
@@ -67,7 +67,7 @@ def divide_transposed(factor: LaneArray, vector: LaneArray) -> None:
 
 
 @kernel
-def solve(factor: Floats, vector: Floats, size: int) -> None:
+def solve(factor: Floats | LaneArray, vector: Floats | LaneArray, size: int) -> None:
     """Overwrite `vector` with (factor factor')⁻¹ vector."""
     divide(factor[:size], vector)
     divide_transposed(factor[:size], vector)
@@ -80,6 +80,12 @@ def invert(factor: Floats, out: Floats) -> None:
         for j in range(len(factor)):
             out[i, j] = 1 if i == j else 0
         solve(factor, out[i], len(factor))
+
+
+@equation
+def lower(i: int, j: int) -> tuple[int, int]:
+    """Where a symmetric matrix's lower triangle holds entry (i, j)."""
+    return max(i, j), min(i, j)
 
 
 @kernel

@@ -1,19 +1,23 @@
-"""The Kalman filter for a vector state, for a parameter set in each lane.
+"""The vector filter's forward steps, for a parameter set in each lane.
 
-A choice sees the state only through the logits. Their normal prediction is averaged over by
-cubature, which gives the choice's probability Z, and g and W, the gradient and minus the Hessian of
-log Z in their mean. With H the loadings, the mean then moves by P H' g and P loses P H' W H P.
+In a long run of one choice the state piles up against the point where another would start, and a
+normal belief misjudges the likelihood by whole nats. So a belief has three `cumulants`. Its mean
+and covariance are kept for each trial, as a matrix with the mean as one more row.
 """
 
 from typing import NamedTuple
 
-import numpy as np
-
 from fastvb.kernels.buffers import UNKNOWN, Sequences
 from fastvb.kernels.dynamics import drift_of
 from fastvb.kernels.filters import interface
-from fastvb.kernels.filters.vector.matrices import clear, lower, mirror
-from fastvb.kernels.filters.vector.tilting import BELIEF, CURVATURE, FACTOR, ROWS, tilt
+from fastvb.kernels.filters.vector.matrices import clear
+from fastvb.kernels.filters.vector.rooms import (
+    DrawingRoom,
+    ScoreRoom,
+    new_drawing_room,
+    new_score_room,
+)
+from fastvb.kernels.filters.vector.seen import SeenStates, keep_seen, new_seen_states, take_seen
 from fastvb.kernels.filters.vector.transition import (
     Transition,
     add_noise,
@@ -21,18 +25,21 @@ from fastvb.kernels.filters.vector.transition import (
     new_transition,
     transform,
 )
-from fastvb.kernels.observations.choices import rival
 from fastvb.kernels.observations.trial import chosen_on
-from fastvb.kernels.parameters import PRECISION, SLOPES, intercept_of
-from fastvb.kernels.simd.algebra import cholesky_of_lanes
-from fastvb.kernels.simd.arrays import LaneArray, Lanes
+from fastvb.kernels.observations.vector_choice import (
+    ChoiceRoom,
+    new_choice_room,
+    new_sites,
+    observe_choice,
+    widen_sites,
+)
+from fastvb.kernels.parameters import PRECISION, choice_count
+from fastvb.kernels.paths import add_moments
+from fastvb.kernels.simd.arrays import Floats, LaneArray, Lanes
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.lanes import spread
 from fastvb.kernels.simd.scratch import new_lanes, new_matrices
-from fastvb.kernels.terms import Track, loaded_choice, term_value
-
-# Rows of `VectorFilter.square`. A belief is a covariance with the mean as one more row.
-MIXED, AHEAD, NOW, SPARE, ON_NOW, ON_AHEAD = range(6)
+from fastvb.kernels.terms import Track, fill_loadings
 
 
 class VectorSequences(Sequences):
@@ -41,136 +48,72 @@ class VectorSequences(Sequences):
 
 class VectorFilter(NamedTuple):
     data: Sequences
+    locals: LaneArray  # (2, core): a trial's parameters, and the derivatives by them
     transition: Transition  # of the last run
-    filtered: LaneArray  # Lanes (trials + 1, states + 1, states): beliefs
-    futures: LaneArray  # likewise, for `paths`
-    updates: LaneArray  # Lanes (trials + 1, rivals, 2 states + 1): W H P, W H and g, side by side
-    square: LaneArray  # Lanes (6, states + 1, states)
-    logits: LaneArray  # Lanes (ROWS, rivals + 1, rivals): see `tilting`
-    cross: LaneArray  # Lanes (rivals, states): H P
-    loadings: LaneArray  # float32 (rivals, states): H
-    locals: LaneArray  # Lanes (2, core parameters)
+    choice: ChoiceRoom  # over all the states
+    seen: SeenStates
+    filtered: LaneArray  # (trials + 1, states + 1, states)
+    sites: LaneArray  # (trials, ...): see `observe_choice`
+    ahead: LaneArray  # (states + 1, states): a prediction
+    lagged: LaneArray  # likewise: the covariance of a state with that prediction, P A'
+    carried: LaneArray  # (states): each one's regression on its own last value
+    backward: ScoreRoom
+    drawing: DrawingRoom
 
 
 @interface.new_filter.register(VectorSequences)
 @routine
 def _new_filter(data: Sequences, longest: int) -> VectorFilter:
-    size, core = len(data.states), data.core
-    rivals = (core - SLOPES) // 2 - 1
+    size = len(data.states)
+    locals_ = new_lanes(2, data.core)
+    choices = choice_count(locals_[0])
     return VectorFilter(
-        data,
-        new_transition(data.wiring),
-        new_matrices(longest + 1, size + 1, size),
-        new_matrices(longest + 1, size + 1, size),
-        new_matrices(longest + 1, rivals, 2 * size + 1),
-        new_matrices(6, size + 1, size),
-        new_matrices(ROWS, rivals + 1, rivals),
-        new_matrices(1, rivals, size)[0],
-        np.empty((rivals, size), np.float32),
-        new_lanes(2, core),
+        data=data,
+        locals=locals_,
+        transition=new_transition(data.wiring),
+        choice=new_choice_room(choices, size),
+        seen=new_seen_states(choices, size, data.one_at_a_time),
+        filtered=new_matrices(longest + 1, size + 1, size),
+        sites=new_sites(longest, choices, size),
+        ahead=new_lanes(size + 1, size),
+        lagged=new_lanes(size + 1, size),
+        carried=new_lanes(1, size)[0],
+        backward=new_score_room(size),
+        drawing=new_drawing_room(longest, choices, size),
     )
 
 
 @equation
-def predict(work: VectorFilter, track: Track, belief: LaneArray, ahead: LaneArray) -> None:
-    """After `at_trial`, ahead = the next state's mean, and its covariance's lower triangle."""
-    step, size = work.transition, len(belief) - 1
-    transform(step.forward, step.coupled, belief, work.square[SPARE], ahead)
-    add_noise(step.noise, step.coupled, track.local[PRECISION], ahead)
-    for i in range(size):
-        ahead[size, i] += drift_of(track, i)
+def predict(work: VectorFilter, track: Track, before: LaneArray) -> None:
+    """After `at_trial`, fill `lagged`, and `ahead` short of its upper triangle."""
+    step = work.transition
+    transform(step.forward, step.coupled, before, work.lagged, work.ahead)
+    add_noise(step.noise, step.coupled, track.local[PRECISION], work.ahead)
+    for i in range(len(step.forward)):
+        work.ahead[-1, i] += drift_of(track, i)
 
 
 @equation
-def load(track: Track, k: int, chosen: int, out: LaneArray) -> None:
-    """out = H on trial k: how the states move each rival's logit, less the chosen one's."""
-    loadings, (rivals, size) = track.data.loadings, out.shape
-    for r in range(rivals):
-        for i in range(size):
-            out[r, i] = 0
-    for t in range(len(loadings)):
-        choice, value = loaded_choice(track, loadings[t]), term_value(track, loadings[t], k)
-        for r in range(rivals):
-            out[r, loadings[t].source] += value * (
-                (rival(chosen, r) == choice) - (chosen == choice)
-            )
-
-
-@kernel
-def _project(
-    loadings: LaneArray,
-    ahead: LaneArray,
-    local: LaneArray,
-    chosen: int,
-    cross: LaneArray,
-    out: LaneArray,
-) -> None:
-    """out = the logits' belief, and cross = H P."""
-    rivals, size = loadings.shape
-    for r in range(rivals):
-        mean = local[intercept_of(rival(chosen, r))] - local[intercept_of(chosen)]
-        for i in range(size):
-            cross[r, i] = spread(0)
-        for j in range(size):
-            if loadings[r, j]:
-                mean += loadings[r, j] * ahead[size, j]
-                for i in range(size):
-                    cross[r, i] += loadings[r, j] * ahead[lower(i, j)]
-        out[rivals, r] = mean
-        for s in range(r + 1):
-            summed = spread(0)
-            for j in range(size):
-                summed += loadings[s, j] * cross[r, j]
-            out[r, s] = summed
-
-
-@equation
-def observe(work: VectorFilter, track: Track, k: int, chosen: int, ahead: LaneArray) -> Lanes:
-    """Z for a choice on trial k, after `predict`. Leaves W and -g in logits[CURVATURE]."""
-    logits = work.logits
-    load(track, k, chosen, work.loadings)
-    _project(work.loadings, ahead, track.local, chosen, work.cross, logits[BELIEF])
-    cholesky_of_lanes(logits[BELIEF], logits[FACTOR][:-1])
-    return tilt(track.data.points, k, logits)
-
-
-@kernel
-def weigh(curvature: LaneArray, loadings: LaneArray, cross: LaneArray, update: LaneArray) -> None:
-    """After `observe`, fill a trial's row of `VectorFilter.updates`."""
-    rivals, size = loadings.shape
-    for r in range(rivals):
-        for i in range(size):
-            gain, weighted = spread(0), spread(0)
-            for s in range(rivals):
-                gain += curvature[r, s] * cross[s, i]
-                weighted += curvature[r, s] * loadings[s, i]
-            update[r, i], update[r, size + i] = gain, weighted
-        update[r, 2 * size] = -curvature[rivals, r]
-
-
-@kernel
-def _condition(update: LaneArray, cross: LaneArray, belief: LaneArray) -> None:
-    """Turn a prediction into the belief after a choice, with both triangles filled."""
-    rivals, size = cross.shape
-    for r in range(rivals):
-        for i in range(size):
-            belief[size, i] += cross[r, i] * update[r, 2 * size]
-            gain = update[r, i]
-            for j in range(i + 1):
-                belief[i, j] -= gain * cross[r, j]
-    mirror(belief)
+def _prepare_trial(work: VectorFilter, track: Track, k: int, before: LaneArray) -> None:
+    predict(work, track, before)
+    for i in range(len(work.carried)):
+        work.carried[i] = work.lagged[i, i] / (before[i, i] + 1e-30)
+    fill_loadings(track, k, work.choice.loadings)
 
 
 @interface.start.register(VectorFilter)
 @kernel
 def _start(work: VectorFilter, track: Track) -> int:
-    """A belief is known by its row of `filtered`."""
-    states, belief = track.data.states, work.filtered[0]
+    """A belief is known by its row of `filtered`. Only the latest has its third cumulant."""
+    states = track.data.states
     gather(track.data, track.theta, work.transition)
-    clear(belief)
+    first = work.filtered[0]
+    clear(first)
     for i in range(len(states)):
-        belief[len(states), i] = spread(states[i].initial_mean)
-        belief[i, i] = spread(states[i].initial_sd * states[i].initial_sd)
+        first[-1, i] = spread(states[i].initial_mean)
+        first[i, i] = spread(states[i].initial_sd * states[i].initial_sd)
+    for place in range(len(work.seen.third)):
+        work.seen.third[place] = spread(0)
     return 0
 
 
@@ -179,24 +122,45 @@ def _start(work: VectorFilter, track: Track) -> int:
 def _step(
     work: VectorFilter, track: Track, k: int, before: int, keep: bool
 ) -> tuple[int, Lanes, Lanes]:
-    row = k + 1 if keep else 0
-    belief, update = work.filtered[row], work.updates[k if keep else 0]
-    predict(work, track, work.filtered[before], belief)
+    seen = work.seen
+    _prepare_trial(work, track, k, work.filtered[before])
+    first = take_seen(seen, work.choice.loadings, work.ahead, work.carried)
     chosen = chosen_on(track, k)
+    sites = work.sites[k] if keep else work.sites[k][:0]
     mass = spread(1)
-    if chosen == UNKNOWN:
-        mirror(belief)
-    else:
-        mass = observe(work, track, k, chosen, belief)
-        weigh(work.logits[CURVATURE], work.loadings, work.cross, update)
-        _condition(update, work.cross, belief)
-    overflow = belief[-1, 0] - belief[-1, 0]  # NaN, or else 0
+    if chosen != UNKNOWN:
+        mass = observe_choice(seen.belief, track.local, chosen, seen.choice, sites)
+    row = k + 1 if keep else 0
+    keep_seen(seen, first, work.ahead, work.carried, work.filtered[row])
+    if seen.one_at_a_time and chosen != UNKNOWN:
+        widen_sites(sites, seen.regressions)
+    overflow = seen.belief.mean[0] - seen.belief.mean[0]  # NaN, or else 0
     return row, mass + overflow, spread(0)
 
 
 @interface.predict_choices.register(VectorFilter)
 @kernel
 def _predict_choices(work: VectorFilter, track: Track, k: int, before: int, out: LaneArray) -> None:
-    predict(work, track, work.filtered[before], work.square[AHEAD])
+    seen = work.seen
+    no_sites = work.sites[k][:0]
+    _prepare_trial(work, track, k, work.filtered[before])
     for choice in range(len(out)):
-        out[choice] = observe(work, track, k, choice, work.square[AHEAD])
+        take_seen(seen, work.choice.loadings, work.ahead, work.carried)
+        out[choice] = observe_choice(seen.belief, track.local, choice, seen.choice, no_sites)
+
+
+@interface.add_filtered.register(VectorFilter)
+@kernel
+def _add_filtered(work: VectorFilter, track: Track, sums: Floats) -> None:
+    wiring = work.data.wiring
+    size = len(wiring)
+    for k in range(track.stop - track.start):
+        belief = work.filtered[k + 1]
+        for i in range(size):
+            mean = variance = spread(0)
+            for j in range(size):
+                if wiring[i, j].centring:
+                    mean += wiring[i, j].centring * belief[size, j]
+                    for m in range(size):
+                        variance += wiring[i, j].centring * wiring[i, m].centring * belief[j, m]
+            add_moments(mean, variance, sums, k * size + i)

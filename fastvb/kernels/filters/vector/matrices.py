@@ -10,7 +10,7 @@ Pair = tuple[int, int]
 Tile = tuple[Lanes, Lanes, Lanes, Lanes]
 
 
-@kernel
+@equation
 def clear(matrix: LaneArray) -> None:
     for i in range(matrix.shape[0]):
         for j in range(matrix.shape[1]):
@@ -18,12 +18,6 @@ def clear(matrix: LaneArray) -> None:
 
 
 @equation
-def lower(i: int, j: int) -> Pair:
-    """Where a symmetric matrix's lower triangle holds entry (i, j)."""
-    return max(i, j), min(i, j)
-
-
-@kernel
 def mirror(matrix: LaneArray) -> None:
     """Copy the lower triangle to the upper."""
     for i in range(matrix.shape[1]):
@@ -51,7 +45,8 @@ def tile(left: LaneArray, right: LaneArray, rows: Pair, columns: Pair, terms: Pa
 
 @equation
 def store(out: LaneArray, rows: Pair, columns: Pair, values: Tile) -> None:
-    (i, m), (j, n) = rows, columns
+    i, m = rows
+    j, n = columns
     out[i, j], out[i, n], out[m, j], out[m, n] = values
 
 

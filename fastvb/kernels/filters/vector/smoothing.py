@@ -1,193 +1,135 @@
 """Drawing vector paths, held flat as Lanes ((trials + 1) × states).
 
-In a run of one choice the filter shaves the same tail over and over, so its beliefs are too narrow.
-A backward sweep of expectation propagation therefore weighs each choice afresh, knowing the later
-ones. It leaves each state's `future`: its likelihood exp(j' x - x' J x / 2) from its own trial on,
-held as J with j as one more row. Paths are then drawn forwards.
+They are first drawn backwards from the filtered means and covariances, as if those were normal.
+Metropolis moves under the true likelihood then give them their skew; see `metropolis`.
 """
 
-import numpy as np
+import math
 
-from fastvb.kernels import dynamics
-from fastvb.kernels.buffers import UNKNOWN
+from fastvb.kernels.dynamics import centre
 from fastvb.kernels.filters import interface
-from fastvb.kernels.filters.vector.beliefs import (
-    AHEAD,
-    MIXED,
-    NOW,
-    ON_AHEAD,
-    ON_NOW,
-    SPARE,
-    VectorFilter,
-    observe,
-    predict,
-    weigh,
-)
-from fastvb.kernels.filters.vector.matrices import clear, mirror, multiply
-from fastvb.kernels.filters.vector.tilting import CURVATURE, as_site
-from fastvb.kernels.filters.vector.transition import Transition, step_root, transform
+from fastvb.kernels.filters.vector.beliefs import VectorFilter, predict
+from fastvb.kernels.filters.vector.matrices import clear
+from fastvb.kernels.filters.vector.metropolis import refine_pair
+from fastvb.kernels.filters.vector.transition import links_of
 from fastvb.kernels.parameters import PRECISION
-from fastvb.kernels.paths import add_moments
-from fastvb.kernels.simd.algebra import cholesky_of_lanes, divide
-from fastvb.kernels.simd.arrays import LaneArray, Stream
-from fastvb.kernels.simd.compiling import kernel
+from fastvb.kernels.simd.algebra import cholesky_of_lanes
+from fastvb.kernels.simd.arrays import LaneArray, Lanes, Records, Stream
+from fastvb.kernels.simd.compiling import equation, kernel
 from fastvb.kernels.simd.lanes import spread
 from fastvb.kernels.simd.streams import normal_lanes
 from fastvb.kernels.terms import Track, at_trial
-
-_MARGIN = 1 + 1e-6  # on J's diagonal, so that rounding cannot make a null direction negative
 
 
 @interface.care_needed.register(VectorFilter)
 @kernel
 def _care_needed(work: VectorFilter, track: Track) -> int:
+    """None: `refine_pair` suits its own sweeps to the steps."""
     return 0
 
 
-@kernel
-def _narrow(future: LaneArray, root: LaneArray, square: LaneArray) -> None:
-    """Overwrite a root of a covariance C with a root of (C⁻¹ + J)⁻¹."""
-    size = root.shape[1]
-    product, inner = square[SPARE][:size], square[ON_AHEAD][:size]
-    multiply(root.T, future, product)
-    multiply(product, root.T, inner)
-    for i in range(size):
-        inner[i, i] += 1
-    cholesky_of_lanes(inner, inner)
-    for i in range(size):
-        divide(inner, root[i])
+@equation
+def _draw_normal(root: LaneArray, scale: Lanes, stream: Stream, out: LaneArray) -> None:
+    """Add scale root z to `out`, for a lower triangular root."""
+    for j in range(len(out)):
+        z = scale * normal_lanes(stream)
+        for i in range(j, len(out)):
+            out[i] += root[i, j] * z
 
 
-@kernel
-def _pull(future: LaneArray, state: LaneArray, out: LaneArray) -> None:
-    """out = j - J state."""
-    for i in range(len(out)):
-        rest = future[-1, i]
-        for j in range(len(out)):
-            rest -= future[i, j] * state[j]
-        out[i] = rest
-
-
-@kernel
-def _settle(
-    future: LaneArray, root: LaneArray, noise: LaneArray, state: LaneArray, square: LaneArray
-) -> None:
-    """After `_narrow`, move a prior mean to the mean given `future`, plus root × `noise` if any."""
-    pull, steps = square[SPARE, 0], square[SPARE, 1]
-    _pull(future, state, pull)
-    for j in range(len(pull)):
-        summed = noise[j] if len(noise) else spread(0)
-        for i in range(len(pull)):
-            summed += root[i, j] * pull[i]
-        steps[j] = summed
-    for i in range(len(pull)):
-        for j in range(len(pull)):
-            state[i] += root[i, j] * steps[j]
-
-
-@kernel
-def _add_choice(work: VectorFilter, track: Track, k: int, chosen: int, future: LaneArray) -> None:
-    """After `predict`, add trial k's own choice to the future of its state."""
-    square, matrix, update = work.square, work.loadings, work.updates[-1]
-    (rivals, size), ahead = matrix.shape, square[AHEAD]
-    root, mean = square[NOW][:size], ahead[size]
-    cholesky_of_lanes(ahead, root)
-    _narrow(future, root, square)
-    _settle(future, root, mean[:0], mean, square)
-    multiply(root, root, ahead[:size])
-    observe(work, track, k, chosen, ahead)
-    as_site(work.logits)
-    weigh(work.logits[CURVATURE], matrix, work.cross, update)
-    for r in range(rivals):
+@equation
+def _draw_last(work: VectorFilter, last: int, stream: Stream, paths: LaneArray) -> None:
+    belief = work.filtered[last]
+    size = belief.shape[1]
+    root, deviation = work.drawing.roots[0], work.drawing.vectors[0]
+    cholesky_of_lanes(belief, root)
+    for first in range(0, len(paths), 2):
+        clear(work.drawing.vectors[:1])
+        _draw_normal(root, spread(1), stream, deviation)
         for i in range(size):
-            if matrix[r, i]:
-                future[size, i] += matrix[r, i] * update[r, 2 * size]
-                for j in range(size):
-                    added = matrix[r, i] * update[r, size + j]
-                    future[i, j] += added
-                    future[size, i] += added * mean[j]
+            paths[first, last * size + i] = belief[size, i] + deviation[i]
+            paths[first + 1, last * size + i] = belief[size, i] - deviation[i]
 
 
-@kernel
-def _step_back(
-    step: Transition, track: Track, future: LaneArray, square: LaneArray, out: LaneArray
+@equation
+def _solve_two(root: LaneArray, reciprocals: LaneArray, u: LaneArray, v: LaneArray) -> None:
+    """`algebra.solve` for a pair, which shares its loads and needs no division."""
+    size = len(u)
+    for i in range(size):
+        first, second = u[i], v[i]
+        for j in range(i):
+            first -= root[i, j] * u[j]
+            second -= root[i, j] * v[j]
+        u[i], v[i] = first * reciprocals[i], second * reciprocals[i]
+    for i in range(size - 1, -1, -1):
+        first, second = u[i], v[i]
+        for j in range(i + 1, size):
+            first -= root[j, i] * u[j]
+            second -= root[j, i] * v[j]
+        u[i], v[i] = first * reciprocals[i], second * reciprocals[i]
+
+
+@equation
+def _draw_earlier(
+    work: VectorFilter, track: Track, k: int, stream: Stream, paths: LaneArray
 ) -> None:
-    """After `at_trial`, out = `future` as the state before sees it."""
-    size = future.shape[1]
-    root, mean, product = square[MIXED][:size], square[NOW, 0], square[AHEAD][:size]
-    step_root(step.mixing, track.local[PRECISION], root)
-    _narrow(future, root, square)
+    """Draw state k given the next: draw the two afresh, and regress out the later one's miss."""
+    belief, step, room = work.filtered[k], work.transition, work.drawing
+    size = belief.shape[1]
+    root, root_ahead = room.roots[0], room.roots[1]
+    deviation, deviation_ahead = room.vectors[0], room.vectors[1]
+    miss, other_miss = room.vectors[2], room.vectors[3]
+    reciprocals = room.vectors[4]
+    at_trial(track, k)
+    predict(work, track, belief)
+    cholesky_of_lanes(belief, root)
+    cholesky_of_lanes(work.ahead, root_ahead)
     for i in range(size):
-        mean[i] = dynamics.drift_of(track, i)
-    _settle(future, root, mean[:0], mean, square)
-    _pull(future, mean, out[size])
-    multiply(future, root.T, product)
-    multiply(product, product, out[:size])
-    for i in range(size):
-        for j in range(i + 1):
-            out[i, j] = out[j, i] = future[i, j] - out[i, j]
-        out[i, i] *= _MARGIN
-    transform(step.backward, step.coupled, out, square[SPARE], out)
-    mirror(out)
+        reciprocals[i] = 1 / root_ahead[i, i]
+    step_sd = 1 / math.sqrt(track.local[PRECISION])
+    for first in range(0, len(paths), 2):
+        clear(room.vectors[:2])
+        _draw_normal(root, spread(1), stream, deviation)
+        _draw_normal(step.noise_root, step_sd, stream, deviation_ahead)
+        for i in range(size):
+            ahead = deviation_ahead[i]
+            for j in range(*links_of(step.coupled, i)):
+                ahead += step.forward[i, j] * deviation[j]
+            miss[i] = paths[first, (k + 1) * size + i] - work.ahead[size, i] - ahead
+            other_miss[i] = paths[first + 1, (k + 1) * size + i] - work.ahead[size, i] + ahead
+        _solve_two(root_ahead, reciprocals, miss, other_miss)
+        for i in range(size):
+            value, other_value = deviation[i], -deviation[i]
+            for j in range(size):
+                value += work.lagged[i, j] * miss[j]
+                other_value += work.lagged[i, j] * other_miss[j]
+            paths[first, k * size + i] = belief[size, i] + value
+            paths[first + 1, k * size + i] = belief[size, i] + other_value
 
 
-@kernel
-def _look_back(work: VectorFilter, track: Track) -> None:
-    futures, last = work.futures, track.stop - track.start
-    clear(futures[last])
-    for k in range(last - 1, -1, -1):
-        at_trial(track, k)
-        chosen = np.int64(track.data.choices[track.start + k])
-        if chosen != UNKNOWN:
-            predict(work, track, work.filtered[k], work.square[AHEAD])
-            _add_choice(work, track, k, chosen, futures[k + 1])
-        _step_back(work.transition, track, futures[k + 1], work.square, futures[k])
+@equation
+def _is_centred(wiring: Records) -> bool:
+    """Whether any state is reported otherwise than as it is."""
+    for i in range(len(wiring)):  # noqa: SIM110, since Numba has no generator expressions
+        if wiring[i, i].centring != 1:
+            return True
+    return False
 
 
 @interface.smooth.register(VectorFilter)
 @kernel
 def _smooth(
-    work: VectorFilter,
-    track: Track,
-    care: int,
-    even: bool,
-    stream: Stream,
-    paths: LaneArray,
+    work: VectorFilter, track: Track, care: int, even: bool, stream: Stream, paths: LaneArray
 ) -> None:
     """After `run_filter`, overwrite `paths` with antithetic pairs, centred as they are reported."""
-    size, square, last = len(track.data.states), work.square, track.stop - track.start
-    root, z = square[MIXED][:size], square[ON_NOW, 0]
-    _look_back(work, track)
-    for k in range(last + 1):
-        if k:
-            at_trial(track, k - 1)
-            step_root(work.transition.mixing, track.local[PRECISION], root)
-        else:
-            cholesky_of_lanes(work.filtered[0], root)
-        _narrow(work.futures[k], root, square)
-        for p in range(len(paths)):
-            state = paths[p][k * size :]
-            for i in range(size):
-                z[i], state[i] = -z[i] if p % 2 else normal_lanes(stream), work.filtered[0, size, i]
-            if k:
-                dynamics.advance(track, paths[p][(k - 1) * size :], z[:0], state)
-            _settle(work.futures[k], root, z, state, square)
-    for p in range(len(paths)):
-        for k in range(last + 1):
-            dynamics.centre(track.data.wiring, paths[p][k * size :], z)
-
-
-@interface.add_filtered.register(VectorFilter)
-@kernel
-def _add_filtered(work: VectorFilter, track: Track, sums: LaneArray) -> None:
-    size, wiring = len(work.data.states), work.data.wiring
-    for k in range(track.stop - track.start):
-        belief = work.filtered[k + 1]
-        for i in range(size):
-            mean, variance = spread(0), spread(0)
-            for j in range(size):
-                if wiring[i, j].centring:
-                    mean += wiring[i, j].centring * belief[size, j]
-                    for m in range(size):
-                        variance += wiring[i, j].centring * wiring[i, m].centring * belief[j, m]
-            add_moments(mean, variance, sums, k * size + i)
+    size = len(track.data.states)
+    last = track.stop - track.start
+    _draw_last(work, last, stream, paths)
+    for k in range(last - 1, -1, -1):
+        _draw_earlier(work, track, k, stream, paths)
+    for first in range(0, len(paths), 2):
+        refine_pair(work, track, care, stream, paths[first : first + 2])
+    if _is_centred(track.data.wiring):
+        for path in range(len(paths)):
+            for k in range(last + 1):
+                centre(track.data.wiring, paths[path][k * size :], work.drawing.vectors[0])
