@@ -26,7 +26,7 @@ SWITCHES = {
     "fill-gaps": "a trial number that is absent was a missed trial",
     "wide": "the table has a row a session and a column a trial",
     "transpose": "a matrix is stored the other way round",
-    "match-case": "labels that differ in case are different",
+    "match-case": "names that differ only in case are different",
 }
 
 
@@ -50,6 +50,13 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
         group.add_argument(f"--{name}", metavar=metavar, help=text)
     for name, text in SWITCHES.items():
         group.add_argument(f"--{name}", action="store_true", default=None, help=text)
+    group.add_argument(
+        "--ignore-case",
+        dest="match_case",
+        action="store_false",
+        default=None,
+        help="names that differ only in case are one",
+    )
     group.add_argument(
         "--empty-rows", choices=EMPTY_ROWS, help="what an empty row is, where that is ambiguous"
     )

@@ -140,7 +140,7 @@ def spelling(cell: Any) -> str:
     return str(int(whole[1])) if whole else spelt
 
 
-def identity(cell: Any, match_case: bool = False) -> str:
+def identity(cell: Any, match_case: bool | None = False) -> str:
     """What decides whether two choices are the same."""
     spelt = spelling(cell)
     return TRUTH.get(spelt.lower(), spelt if match_case else spelt.lower())

@@ -2,21 +2,22 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fastvb.errors import DataError
-from fastvb.io.tables.cells import Coded, Column, changes, factorized
-from fastvb.io.tables.names import is_subject, names
+from fastvb.io.tables.cells import Coded, Column, changes, factorized, holds
+from fastvb.io.tables.names import SHORTEST_BLOCK, is_subject, names
 from fastvb.io.tables.options import TableOptions
 from fastvb.io.tables.ordering import Groups, Integers, paired, spread, varying
 from fastvb.io.tables.sequences import Sequences
 from fastvb.io.tables.table import Table, offers, option, plain
 
 PROBE = 2000  # trials looked at before a whole column is
-SHORTEST_BLOCK = 5  # trials on average, for runs of one value to look like sessions
-PART_OF_SESSION = re.compile(r"block|phase|stage|day|date|time|trial|cond|run")
+PART_OF_SESSION = re.compile(r"block|phase|stage|day|date|time|trial|cond|run(?! ?id)")
+COHORT = re.compile(r"cohort|group|site|lab|batch|study|exp(eriment)?")  # each may have a subject 1
 
 
 def sequence_labels(table: Table, sequences: Sequences, options: TableOptions) -> dict[str, Any]:
@@ -54,11 +55,13 @@ def _if_constant(table: Table, name: str, rows: Groups, options: TableOptions) -
 def check_subjects(table: Table, sequences: Sequences, options: TableOptions) -> None:
     """Refuse a session that holds several subjects, by a column that is headed like theirs."""
     sessions = sequences.sessions
-    taken = (*options.used, *options.missing_by_column, *table.keys, options.choice_column)
+    taken = (*options.used, *table.keys, options.choice_column)
     free = [name for name in table.columns if name not in taken]
     for name in filter(is_subject, free):
         heads, starts = _run_starts(table.columns[name], sessions)
-        mixed = varying(names(table, name, options, heads).codes, starts)[1]
+        initials = holds(table.columns[name][heads], ["NA"]).any()  # which may be somebody's
+        reading = replace(options, as_text=[name]) if initials else options
+        mixed = varying(names(table, name, reading, heads).codes, starts)[1]
         # "id" may as well number the trials or the stimuli.
         if len(mixed) and (plain(name) != "id" or 2 * len(heads) <= len(table)):
             remedies = [
@@ -70,14 +73,17 @@ def check_subjects(table: Table, sequences: Sequences, options: TableOptions) ->
                 f"{name!r} changes within one session, so different subjects would run together "
                 f"as one learner. Give {offers(remedies)}",
             )
-    if not any(is_subject(name) and plain(name) != "id" for name in table.columns):
-        unknown = (name for name in free if not PART_OF_SESSION.search(plain(name)))
-        in_blocks = (name for name in unknown if _comes_in_blocks(table.columns[name], sessions))
-        if blocked := next(in_blocks, None):
+    if any(is_subject(name) and plain(name) != "id" for name in table.columns):
+        suspects = [name for name in free if COHORT.fullmatch(plain(name))]
+    else:
+        suspects = [name for name in free if not PART_OF_SESSION.search(plain(name))]
+    for name in suspects:
+        if _comes_in_blocks(table.columns[name], sessions):
             table.notes.append(
-                f"{blocked!r} changes in blocks within a session. If it names subjects or "
-                f"sessions, give {option('session', blocked, *(options.session or ()))}"
+                f"{name!r} changes in blocks within a session. If it tells subjects or sessions "
+                f"apart, give {option('session', name, *(options.session or ()))}"
             )
+            break
 
 
 def _first_rows(groups: Groups) -> Groups:

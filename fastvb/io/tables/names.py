@@ -1,21 +1,35 @@
 """Columns of names, such as subjects and stimuli. Two names never merge, and one never splits."""
 
 import re
+from collections import Counter
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastvb.io.tables.cells import SCIENTIFIC, Coded, factorized, holds, number, text, texts
+from fastvb.io.tables.cells import (
+    SCIENTIFIC,
+    Coded,
+    changes,
+    factorized,
+    holds,
+    number,
+    text,
+    texts,
+)
 from fastvb.io.tables.options import TableOptions
+from fastvb.io.tables.ordering import Integers
 from fastvb.io.tables.table import Table, offers, option, plain, some
 
 MAX_DIGITS = 15  # that a float keeps; a longer identifier stays text
+STRAY_SHARE = 0.25  # of the usual spelling's rows
+SHORTEST_BLOCK = 5  # trials on average, for runs of one value to look like sessions
 WHOLE = re.compile(rf"(0|-?[1-9][0-9]{{0,{MAX_DIGITS - 1}}})(\.0+)?")
 SUBJECT = re.compile(
     r"(sub|subj|subject|participant|ppt|pp|person|patient|child|worker|user|prolific|animal|rat"
-    r"|mouse|monkey|bird|fish)[ .-]?(public |private )?"
-    r"(p?id|n|no|nr|num|number|idx|index|name|code)?|[ps]?id"
+    r"|mouse|monkey|bird|fish|sbj|volunteer|vp|proband)[ .-]?(public |private )?"
+    r"(p?id|n|no|nr|num|number|#|idx|index|name|code)?|[ps]?id"
 )
 
 
@@ -26,7 +40,7 @@ def is_subject(heading: str) -> bool:
 def names(table: Table, name: str, options: TableOptions, rows: Any = slice(None)) -> Coded:
     """Some rows of a column: as numbers if that loses nothing, and otherwise as text.
 
-    Spellings that differ in spaces or case become the commonest one.
+    Spellings that differ in spaces, or by a slip in case, become the commonest one.
     """
     codes, cells = factorized(table.columns[name][rows])
     as_text = name in options.as_text
@@ -36,7 +50,7 @@ def names(table: Table, name: str, options: TableOptions, rows: Any = slice(None
     exact = options.match_case or name in table.keys
     merged = np.full(len(cells) + 1, -1, codes.dtype)  # the last serves code -1
     found: dict[str, tuple[int, str]] = {}
-    respelt = []
+    respelt = {}
     for i in np.argsort(-Coded(codes, cells).counts(), kind="stable").tolist():
         if (spelt := text(cells[i])) in blanks:
             continue
@@ -45,11 +59,45 @@ def names(table: Table, name: str, options: TableOptions, rows: Any = slice(None
             key = key.removesuffix(".0")  # as one program, or a blank in one file, leaves it
         merged[i], usual = found.setdefault(key, (len(found), spelt))
         if usual != spelt:
-            respelt.append(f"{spelt!r} as {usual!r}")
-    if respelt and (name in options.keys or is_subject(name)):
-        table.notes.append(f"In {name!r}, read {some(respelt)}. --match-case keeps them apart.")
+            respelt[spelt] = usual
+    if respelt and _identifies(name, options):
+        check_case(table, name, {each.lower() for each in respelt}, options)
+        joined = some([f"{spelt!r} as {usual!r}" for spelt, usual in respelt.items()])
+        table.notes.append(f"In {name!r}, read {joined}. --match-case keeps them apart.")
     spellings = [spelt for _, spelt in found.values()]
     return Coded(merged.take(codes), np.array(spellings, str) if as_text else _typed(spellings))
+
+
+def check_case(table: Table, name: str, folded: Collection[str], options: TableOptions) -> None:
+    """Refuse two spellings of a name in `folded`, unless the rarer is on a few scattered rows."""
+    if options.match_case is not None or not _identifies(name, options):
+        return
+    codes, spelt = texts(table.columns[name])
+    rows = _tally(codes, spelt)
+    runs = _tally(codes[changes(codes)], spelt)
+    commonest: dict[str, str] = {}
+    for each, count in rows.most_common():
+        usual = commonest.setdefault(each.lower(), each)
+        rare = count < rows[usual] and count <= max(1, STRAY_SHARE * rows[usual])
+        stray = rare and count < SHORTEST_BLOCK * runs[each]
+        if each != usual and each.lower() in folded and not stray:
+            remedies = [("--match-case", "different names"), ("--ignore-case", "one name")]
+            raise table.refusal(
+                (spelt == each)[codes],
+                f"{name!r} holds both {usual!r} and {each!r}. Give {offers(remedies)}",
+            )
+
+
+def _identifies(name: str, options: TableOptions) -> bool:
+    """Whether two names that were joined in this column would mix two learners' trials."""
+    return name in options.keys or name in options.as_text or is_subject(name)
+
+
+def _tally(codes: Integers, spelt: NDArray[Any]) -> Counter[str]:
+    tally: Counter[str] = Counter()
+    for each, count in zip(spelt, Coded(codes, spelt).counts().tolist(), strict=True):
+        tally[each] += count
+    return +tally
 
 
 def key_names(table: Table, name: str, options: TableOptions, rows: Any = slice(None)) -> Coded:

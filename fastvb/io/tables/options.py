@@ -34,7 +34,7 @@ class TableOptions:
     labels: Sequence[str] = ()
     columns: Sequence[str] = ()
     as_text: Sequence[str] = ()
-    match_case: bool = False
+    match_case: bool | None = None
     empty_rows: str | None = None
     sheet: str | None = None
     encoding: str | None = None

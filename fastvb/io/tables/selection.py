@@ -8,6 +8,7 @@ import numpy as np
 
 from fastvb.errors import DataError, suggest
 from fastvb.io.tables.cells import NUMBER, Mask, holds, identity, text, texts
+from fastvb.io.tables.names import check_case
 from fastvb.io.tables.options import BLANKS, TableOptions
 from fastvb.io.tables.table import Table, matches, some
 
@@ -40,7 +41,8 @@ def with_named_columns(table: Table, options: TableOptions) -> Table:
 
 def trial_rows(tables: Sequence[Table], options: TableOptions) -> list[Table]:
     """The rows of each table that are wanted. One that --where empties is left out."""
-    chosen = [_chosen_rows(table, options) for table in tables]
+    matched: set[tuple[str, str]] = set()
+    chosen = [_chosen_rows(table, options, matched) for table in tables]
     empty = [table for table in tables if not len(table)]
     if empty or not (chosen := [table for table in chosen if len(table)]):
         raise _no_rows_refusal((empty or tables)[0], options)
@@ -48,18 +50,24 @@ def trial_rows(tables: Sequence[Table], options: TableOptions) -> list[Table]:
         note = f"--where kept {sum(map(len, chosen)):,} of {sum(map(len, tables)):,} rows"
         emptied = len(tables) - len(chosen)
         chosen[0].notes.insert(0, note + f", and none in {emptied:,} inputs" * bool(emptied) + ".")
+    for name, _, value in options.conditions:
+        absent = [part for part in value.split(",") if part and (name, part) not in matched]
+        if absent and (name, value) not in matched:
+            chosen[0].notes.insert(1, f"--where found no {absent[0]!r} in {name!r}.")
     return chosen
 
 
-def _chosen_rows(table: Table, options: TableOptions) -> Table:
-    """The rows that meet every --where."""
+def _chosen_rows(table: Table, options: TableOptions, matched: set[tuple[str, str]]) -> Table:
+    """The rows that meet every --where. Each column and value that is found joins `matched`."""
+    if not options.conditions:
+        return table
+    met = np.ones(len(table), bool)
     for name, operator, value in options.conditions:
         if operator:
-            met = _cells_equal(table, name, value, options) == (operator == "=")
+            met &= _cells_equal(table, name, value, options, matched) == (operator == "=")
         else:
-            met = ~holds(table.columns[name], options.blanks_in(name))
-        table = table.take(np.flatnonzero(met))
-    return table
+            met &= ~holds(table.columns[name], options.blanks_in(name))
+    return table.take(np.flatnonzero(met))
 
 
 def _no_rows_refusal(table: Table, options: TableOptions) -> DataError:
@@ -76,7 +84,9 @@ def _no_rows_refusal(table: Table, options: TableOptions) -> DataError:
     )
 
 
-def _cells_equal(table: Table, name: str, value: str, options: TableOptions) -> Mask:
+def _cells_equal(
+    table: Table, name: str, value: str, options: TableOptions, matched: set[tuple[str, str]]
+) -> Mask:
     """Which cells hold `value`, or one of its comma-separated parts. "" means a blank."""
     codes, spelt = texts(table.columns[name])
     folded = spelt if options.match_case else np.array([each.lower() for each in spelt], object)
@@ -88,6 +98,10 @@ def _cells_equal(table: Table, name: str, value: str, options: TableOptions) -> 
         elif not same.any() and identity(part).lstrip("-").isdecimal():  # 1 is 1.0 and True
             same = np.array([identity(s) == identity(part) and not PADDED.match(s) for s in spelt])
         found |= same
+        if same.any():
+            matched.add((name, part))
+    if len(set(spelt[found])) > len(set(folded[found])):
+        check_case(table, name, set(folded[found]), options)
     stems = {each.rstrip(".,;:") for each in folded[found]} - {""}
     near = np.array([each.rstrip(".,;:") in stems for each in folded]) & ~found
     if near.any():

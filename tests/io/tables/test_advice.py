@@ -71,6 +71,21 @@ REFUSED = {
         "--session rat --correct 1",
         [(2, 5, 2, 1), (1, 3, 1, 1)],
     ),
+    "subjects that differ in case": (
+        table(rat="ab ab AB AB", choice="0 1 1 1"),
+        "--session rat --correct 1",
+        [(2, 4, 3, 0), (1, 4, 3, 0)],
+    ),
+    "a short session that differs in case": (
+        table(rat="ab " * 48 + "AB " * 12, choice=LEARNER * 5),
+        "--session rat --correct 1",
+        [(2, 60, 50, 0), (1, 60, 50, 0)],
+    ),
+    "leaving out a subject that differs in case": (
+        table(rat="ab ab AB AB c", choice="0 1 1 0 1"),
+        "--session rat --correct 1 --choices 0,1 --where rat!=ab",
+        [(2, 3, 2, 0), (1, 1, 1, 0)],
+    ),
     "rows for other events": (
         table(
             event="intro " + "sound answer " * 12,
@@ -91,8 +106,11 @@ def test_each_remedy_reaches_the_right_counts(kind, tmp_path):
     assert [counts(run(path, f"{line} {each}")[0]) for each in remedies(message)] == expected
 
 
-def test_subjects_under_an_unknown_heading_are_noted():
-    frame = table(Tier="x " * 12 + "y " * 12, choice=LEARNER * 2)
+@pytest.mark.parametrize(
+    ("heading", "others"), [("Tier", {}), ("run_id", {}), ("cohort", {"subject": 1})]
+)
+def test_subjects_under_an_unknown_heading_are_noted(heading, others):
+    frame = table(**{heading: "x " * 12 + "y " * 12}, choice=LEARNER * 2).assign(**others)
     (remedy,) = remedies(run(frame, "--correct 1")[1])
     data, said = run(frame, f"--correct 1 {remedy}")
     assert counts(data) == (2, 24, 20, 0)

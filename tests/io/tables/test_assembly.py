@@ -124,7 +124,8 @@ def test_trials_may_be_counted_within_each_stimulus():
 
 def test_case_can_matter():
     frame = pd.DataFrame({"stimulus": list("aAaA"), "choice": [0, 1, 0, 1]})
-    assert len(read(frame, stimulus="stimulus")) == 1
+    assert "holds both 'a' and 'A'" in refusal(frame, stimulus="stimulus")
+    assert len(read(frame, stimulus="stimulus", match_case=False)) == 1
     assert sequences(read(frame, stimulus="stimulus", match_case=True)) == [["0"] * 2, ["1"] * 2]
 
 

@@ -57,6 +57,20 @@ def test_names_that_differ_in_case_are_not_merged_silently():
     assert len(run(frame, "--match-case")[0]) == 2
 
 
+@pytest.mark.parametrize(
+    ("rats", "line", "message"),
+    [
+        ("ab ab AB AB", "", "holds both 'ab' and 'AB'"),
+        ("NA NA JB JB", "", "'rat' changes within one session"),
+        ("a a b b", "--missing rat=c", "'rat' changes within one session"),
+    ],
+)
+def test_subjects_do_not_run_together(rats, line, message):
+    data, said = run(table(rat=rats, choice="0 1 0 1"), line)
+    assert data is None
+    assert message in said
+
+
 def test_a_model_s_stimuli_are_names(tmp_path):
     (path := tmp_path / "a.csv").write_text("cue,choice\n1.1,0\n1.10,1\n")
     model = Model(states="per_stimulus", stimuli=Stimuli("cue", ["1.1", "1.10"], [0, 1]))

@@ -48,6 +48,13 @@ def test_where_tells_of_a_value_that_it_nearly_took():
     assert "does not take 'main.'" in said
 
 
+def test_where_tells_of_a_value_that_no_input_holds():
+    frames = [table(dose="0.50 1", choice="0 1"), table(dose="2 1", choice="0 1")]
+    assert "found no '0.5' in 'dose'" in run(frames, "--where dose!=0.5")[1]
+    assert "found no '3' in 'dose'" in run(frames, "--where dose=1,2,3 --choices 0,1")[1]
+    assert "found no" not in run(frames, "--where dose!=0.50,2 --choices 0,1")[1]
+
+
 def test_where_names_what_it_cannot_find():
     assert "'kind' holds 'A', 'b'" in refusal(ROWS, where="kind=z")
     assert "Did you mean 'kind'" in refusal(ROWS, where="knd")
