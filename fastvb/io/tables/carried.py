@@ -16,6 +16,7 @@ from fastvb.model.extensions import Signal
 from fastvb.model.specification import Model
 
 NINES = (999, 9999, 99999)
+NOTHING = frozenset(("", "none", "null", "undefined", "[]"))  # as programs write "no response"
 FAR = 20  # times the median, for a row of nines to look like a code rather than a slow response
 
 
@@ -37,9 +38,23 @@ def marked_as_missed(table: Table, options: TableOptions, model: Model) -> Mask 
                     "out of --columns."
                 )
                 continue
+        if not rows.any() and NOTHING.intersection(map(identity, codes)):
+            _refuse_other_nothing(table, name, options)
         table.notes.append(f"{name!r} marks {np.count_nonzero(rows):,} trials as missed.")
         missed = rows if missed is None else missed | rows
     return missed
+
+
+def _refuse_other_nothing(table: Table, name: str, options: TableOptions) -> None:
+    """One program writes None, null or a blank, depending on its version and the format."""
+    for code in sorted(NOTHING):
+        if (rows := _coded_as(table.columns[name], [code], options)).any():
+            remedy = option("missing", *options.missing, f"{name}={code}")
+            raise table.refusal(
+                rows,
+                f"{name!r} never holds its code in --missing, but is {code or 'blank'} here. If no "
+                f"trial was missed, leave that code out; or {remedy} (these were missed).",
+            )
 
 
 def carried(table: Table, name: str, options: TableOptions, model: Model) -> NDArray[Any]:

@@ -21,6 +21,7 @@ SCIENTIFIC = re.compile(r"-?[0-9](\.[0-9]+)?[eE][-+][0-9]{2}")  # as programs wr
 MIDNIGHT = re.compile(r"(\d{4}-\d\d-\d\d)[ T]00:00:00(\.0+)?")
 # Full-width forms, as East Asian keyboards type them, and the minus sign.
 LOOKALIKES = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)} | {ord("−"): ord("-")}
+LISTED_KEY = re.compile(r"\[u?'([^']+)'\]")  # how PsychoPy saves a key when it stores all of them
 TRUTH = {"false": "0", "true": "1"}
 WORD = np.dtype(np.uint64)  # bytes are compared and hashed eight at a time
 FEW = 16  # values, which are quicker counted one at a time than hashed
@@ -134,6 +135,8 @@ def text(cell: Any) -> str:
 def spelling(cell: Any) -> str:
     """How a choice is written in results: 1, 1.0 and " 01" are all "1"."""
     spelt = text(cell)
+    if listed := LISTED_KEY.fullmatch(spelt):
+        spelt = listed[1]
     if SCIENTIFIC.fullmatch(spelt):
         return text(float(spelt))
     whole = re.fullmatch(r"([-+]?[0-9]{1,30})(\.0*)?", spelt)

@@ -11,12 +11,16 @@ from fastvb.errors import DataError, suggest
 from fastvb.io.tables.cells import Mask, spelling
 from fastvb.io.tables.options import TableOptions
 from fastvb.io.tables.ordering import varying
-from fastvb.io.tables.responses import Responses, in_order, refuse_suspects, score_pair
+from fastvb.io.tables.responses import SIDES, Responses, in_order, refuse_suspects, score_pair
 from fastvb.io.tables.sequences import Sequences
 from fastvb.io.tables.table import Table, offers, option, some
 from fastvb.model.specification import MAX_CHOICES
 
-SCORE_HEADING = re.compile(r"(.*[._ ])?(is)?(corr|correct|acc|accuracy|score|reward|outcome)", re.I)
+SCORE_HEADING = re.compile(
+    r"(.*[._ ])?(is|was)?(corr|correct|acc|accuracy|score|reward(ed)?|outcome|feedback(.?type)?"
+    r"|hit|success|win|won|error)",
+    re.IGNORECASE,
+)
 
 Labels = dict[str, str]  # by key
 
@@ -90,6 +94,7 @@ def _choice_labels(made: Responses, key: Responses | None) -> tuple[Labels, list
     if not declared:
         refuse_suspects(made, rewarded)
         if key and rewarded.keys() - made.spelt and made.spelt.keys() - rewarded:
+            _refuse_scores(key)
             raise _other_coding(made, key)
     if not 2 <= len(spelt := declared or rewarded | made.spelt) <= MAX_CHOICES:
         raise DataError(
@@ -131,18 +136,20 @@ def _scored(table: Table, choices: Any, answer: Any, accepted: Mask, count: int)
     return Choices(scores, ("error", "correct"), np.ones(count, np.int8), round(chance, 12))
 
 
+def _refuse_scores(key: Responses) -> None:
+    """Scores that are taken for the correct choices give a count that means nothing."""
+    two_scores = set(key.spelt) in ({"0", "1"}, SIDES)
+    if two_scores and SCORE_HEADING.fullmatch(key.name) and not key.options.choices:
+        raise DataError(
+            f"{key.table.name}: {key.name!r} looks like scores, but --correct names the correct "
+            f"choice, coded as the choices are. For scores, use {option('choice', key.name)} with "
+            "--chance, and leave out --correct. If it does hold choices, list them with --choices."
+        )
+
+
 def _check_changing(key: Responses, sequences: Sequences, changing: Any, unscored: Mask) -> None:
     table = key.table
-    if (
-        key.spelt.keys() == {"0", "1"}
-        and SCORE_HEADING.fullmatch(key.name)
-        and not key.options.choices
-    ):
-        raise DataError(
-            f"{table.name}: {key.name!r} looks like scores, but --correct names the correct "
-            f"choice. For scores, give {option('choice', key.name)} with --chance, and leave out "
-            "--correct. If it does hold choices, list them with --choices."
-        )
+    _refuse_scores(key)
     if unscored.any():
         raise table.refusal(
             sequences.rows.order[unscored],
@@ -163,7 +170,7 @@ def _other_coding(made: Responses, key: Responses) -> DataError:
     presses = in_order(made.spelt)
     answers = in_order(key.spelt)
     remedies = []
-    if len(presses) == len(answers):
+    if len(presses) == len(answers) and not made.options.map:
         together = np.zeros((len(presses) + 1, len(answers) + 1))  # the last serves blanks
         np.add.at(together, (made.indices(presses), key.indices(answers)), 1)
         together = together[:-1, :-1]

@@ -24,6 +24,8 @@ Reader = Callable[[Path, str, TableOptions], Table]
 UNREAD = {
     ".sav .zsav .por": "an SPSS file. In SPSS, choose File > Export > CSV Data",
     ".rds .rda .rdata": "an R data file. In R, load it and call write.csv()",
+    ".jasp .omv": "a JASP or jamovi file. In that program, export the data as CSV",
+    ".xml .html .htm .yaml .yml": "markup, not a table. Export the trials as CSV",
     ".sas7bdat .xpt": "a SAS file. In SAS, run PROC EXPORT with DBMS=CSV",
     ".pkl .pickle": "a Python pickle, which can run code. Load it yourself, and call to_csv()",
     ".psydat": "a PsychoPy pickle. Give the .csv file that PsychoPy saved beside it",

@@ -88,11 +88,23 @@ def _loops(table: Table, answered: Mask) -> Iterator[Sign]:
         for name, rows in inside.items()
         if not any((rows >= other).all() and (rows > other).any() for other in inside.values())
     ]
-    if inner:
-        best = max(inner, key=lambda name: (not PRACTICE.search(name), inside[name].sum()))
-        others = [name for name in inner if name != best]
-        reason = f"they are outside the loop {best!r}"
-        yield Sign(~inside[best], best, reason + f" (see also {some(others)})" * bool(others))
+    if not inner:
+        return
+    loops = [name for name in inner if not PRACTICE.search(name)] or inner
+    largest = max(loops, key=lambda name: inside[name].sum())
+    # A task may run in several loops of about one size, and --where has no "or".
+    loops = [name for name in loops if 2 * inside[name].sum() > inside[largest].sum()]
+    trials = np.any([inside[name] for name in loops], axis=0)
+    for name in (*loops, *table.columns):
+        if np.array_equal(holds(table.columns[name], BLANKS), ~trials):
+            break
+    else:
+        name = largest
+        loops = [largest]
+        trials = inside[largest]
+    others = [each for each in inner if each not in loops]
+    reason = f"they are outside the loop {' and '.join(map(repr, loops))}"
+    yield Sign(~trials, name, reason + f" (see also {some(others)})" * bool(others))
 
 
 def _kinds(table: Table, name: str, answered: Mask, options: TableOptions) -> Iterator[Sign]:

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from fastvb.data import MISSED
 from fastvb.errors import DataError
-from fastvb.io.tables.cells import NUMBER, Coded, Mask, factorized, identity, spelling
+from fastvb.io.tables.cells import NUMBER, Coded, Mask, changes, factorized, identity, spelling
 from fastvb.io.tables.options import TableOptions
 from fastvb.io.tables.table import Table, offers, option, some
 from fastvb.model.specification import MAX_CHOICES
 
 STRAY_SHARE = 0.005
+MANY_ANSWERS = 12  # among so many, a real choice of three is absent under 1% of the time
 MISS_CODE = re.compile(
     r"-[0-9.]+|99+|-?inf|none|null|na|miss(ed|ing)?|omi(t|tted|ssion)|time.?out|no.?resp(onse)?"
     r"|[-–—.?]+|\[\]"
@@ -133,6 +134,16 @@ def score_pair(made: Responses) -> tuple[str, str]:
     )
 
 
+def _extra_codes(made: Responses, wrong: list[str], answers: Collection[str]) -> list[list[str]]:
+    """Labels that are one too many for the task, the rarest first."""
+    options = made.options
+    if len(answers) == 1 and len(wrong) == 2 and options.chance == 0.5:
+        return [[key] for key in sorted(wrong, key=made.counts.__getitem__)]
+    if wrong not in (["0"], ["9"]) or options.correct not in made.table.columns:
+        return []
+    return [wrong] if changes(made.table.columns[options.correct]).sum() >= MANY_ANSWERS else []
+
+
 def refuse_suspects(made: Responses, answers: Mapping[str, str]) -> None:
     """A label that is never correct may be the code for a miss, or a slip of the finger."""
     spelt = {**answers, **made.spelt}
@@ -145,6 +156,8 @@ def refuse_suspects(made: Responses, answers: Mapping[str, str]) -> None:
         readings = [codes] if "0" in spelt and "-1" in codes else []
         readings += [] if "0" in answers else [[key for key in wrong if key not in SIDES]]
         readings.sort(key=lambda keys: sum(made.counts[key] for key in keys))
+    elif not codes:
+        readings = _extra_codes(made, wrong, answers)
     cause = "which looks like a code for a missed trial"
     if not any(readings) and len(made.spelt) >= 3:
         total = made.counts.total()

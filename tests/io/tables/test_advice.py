@@ -24,6 +24,41 @@ REFUSED = {
         [(1, 6, 3, 1), (1, 6, 3, 2), (1, 6, 1, 2)],
     ),
     "a word among scores": (table(s="1 timeout 1"), SCORES, [(1, 3, 2, 1)]),
+    "a third code beside scores of 1 and 2": (
+        table(s="1 2 9 1 1 2"),
+        f"{SCORES} --correct 1",
+        [(1, 6, 3, 1), (1, 6, 3, 2), (1, 6, 3, 0)],
+    ),
+    "0 beside keys that are each sometimes correct": (
+        table(choice="1 2 0 1 " * 3, best="1 2 " * 6),
+        "--correct best",
+        [(1, 12, 6, 3), (1, 12, 6, 0)],
+    ),
+    "keys saved as lists": (
+        table(choice="['f'] ['j'] [] ['f']", best="f j f j"),
+        "--correct best",
+        [(1, 4, 2, 1), (1, 4, 2, 0)],
+    ),
+    "null where there are blanks": (
+        table(key="f _ j", s="1 0 0"),
+        f"{SCORES} --missing key=null",
+        [(1, 3, 1, 1)],
+    ),
+    "a blank where there is None": (
+        table(key="f None j", s="1 0 0"),
+        f"{SCORES} --missing key=",
+        [(1, 3, 1, 1)],
+    ),
+    "a task in two of PsychoPy's loops": (
+        table(
+            **{"early.thisN": "_ 0 1 _ _ _", "late.thisN": "_ _ _ _ 0 1"},
+            side="_ f j _ f j",
+            choice="_ f _ _ f f",
+            participant="p " * 6,
+        ),
+        "--correct side",
+        [(1, 4, 2, 1), (1, 6, 2, 3)],
+    ),
     "other words": (table(s="bad good good"), SCORES, [(1, 3, 2, 0), (1, 3, 1, 0)]),
     "a wheel": (
         table(choice="-1 1 0 -1 1 1"),

@@ -61,6 +61,10 @@ def test_a_changing_answer_is_noted_and_a_steady_one_keeps_the_choices():
     ("frame", "line", "message"),
     [
         (table(choice="0 1 1", acc="0 0 1"), "--correct acc", "looks like scores"),
+        (table(choice="-1 1 1", feedbackType="1 1 -1"), "--correct feedbackType", "like scores"),
+        (table(choice="0 1 1", rewarded="0 0 1"), "--correct rewarded", "looks like scores"),
+        (table(choice="f j j", corr="0 0 1"), "--correct corr", "looks like scores"),
+        (table(choice="f j", side="L R"), "--correct side --map f=L,k=R", "each key gives."),
         (table(choice="a b a", best="a _ b"), "--correct best", "position 1: 'best' is blank"),
         (table(choice="A B C"), "--correct C,E", "'E' is neither a column nor a choice"),
         (table(choice="A B"), "--correct A,B", "every choice is correct"),
