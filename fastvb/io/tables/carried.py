@@ -9,14 +9,13 @@ from numpy.typing import NDArray
 from fastvb.io.tables.cells import Mask, holds, identity, number, numbers, text, texts
 from fastvb.io.tables.names import names
 from fastvb.io.tables.options import BLANKS, TableOptions
-from fastvb.io.tables.responses import SCORES
+from fastvb.io.tables.responses import NOTHING, SCORES
 from fastvb.io.tables.table import SHOWN, Table, offers, option, some
 from fastvb.model.columns import needed_columns
 from fastvb.model.extensions import Signal
 from fastvb.model.specification import Model
 
 NINES = (999, 9999, 99999)
-NOTHING = frozenset(("", "none", "null", "undefined", "[]"))  # as programs write "no response"
 FAR = 20  # times the median, for a row of nines to look like a code rather than a slow response
 
 
@@ -66,7 +65,7 @@ def carried(table: Table, name: str, options: TableOptions, model: Model) -> NDA
     codes = options.missing_by_column.get(name, []) + options.missing_by_column[""] * bool(signal)
     missing = _coded_as(column, codes, options) if codes else np.zeros(len(table), bool)
     values, words = numbers(column)
-    values = np.where(missing, np.nan, values)
+    values = np.where(missing, np.nan, values) if codes else values.astype(float, copy=False)
     words &= ~missing
     if name in options.as_text or words.any():
         spelt = names(table, name, options)

@@ -23,8 +23,10 @@ MIDNIGHT = re.compile(r"(\d{4}-\d\d-\d\d)[ T]00:00:00(\.0+)?")
 LOOKALIKES = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)} | {ord("−"): ord("-")}
 LISTED_KEY = re.compile(r"\[u?'([^']+)'\]")  # how PsychoPy saves a key when it stores all of them
 TRUTH = {"false": "0", "true": "1"}
-WORD = np.dtype(np.uint64)  # bytes are compared and hashed eight at a time
+WORD = np.dtype(np.int64)  # bytes are compared and hashed eight at a time
 FEW = 16  # values, which are quicker counted one at a time than hashed
+SMALL = 1 << 16  # holds every cell of one or two characters
+SPARSEST = 16  # slots in a table of codes for each row
 HASH_SLOTS = 1 << 14  # to start with; the default of one a row overflows the cache
 
 Column = Any
@@ -54,17 +56,15 @@ class Coded(NamedTuple):
 
 def factorized(column: Column) -> Coded:
     """The distinct cells, as they are stored. Narrow codes make every later pass faster."""
-    if column.dtype == np.int64 and len(column) and int(column.max()) - int(column.min()) < FEW:
-        return _few_integers(column)
+    if column.dtype == np.int64 and len(column):
+        return _distinct_integers(np.asarray(column))
     if column.dtype.kind == "S" and len(column):
-        codes, distinct = _distinct_bytes(column)
-    else:
-        try:
-            codes, distinct = pd.factorize(column, size_hint=HASH_SLOTS)
-        except (TypeError, NotImplementedError):  # lists, which are read as they would be written
-            codes, distinct = pd.factorize(pd.Series(column).map(str, na_action="ignore"))
-        distinct = np.asarray(distinct, None if distinct.dtype.kind in "iuf" else object)
-    return Coded(codes.astype(np.min_scalar_type(-len(distinct) - 2)), distinct)
+        return _distinct_bytes(column)
+    try:
+        codes, distinct = pd.factorize(column, size_hint=HASH_SLOTS)
+    except (TypeError, NotImplementedError):  # lists, which are read as they would be written
+        codes, distinct = pd.factorize(pd.Series(column).map(str, na_action="ignore"))
+    return _narrow(codes, np.asarray(distinct, None if distinct.dtype.kind in "iuf" else object))
 
 
 def changes(column: Column) -> Mask:
@@ -105,7 +105,7 @@ def holds(column: Column, wanted: Collection[str]) -> Mask:
 def numbers(column: Column) -> tuple[NDArray[Any], Mask]:
     """A column as numbers with NaN for blanks, and which cells hold something else."""
     if column.dtype.kind in "iufb":
-        if isinstance(column, np.ndarray) and column.dtype.kind == "i":
+        if isinstance(column, np.ndarray) and (column.dtype.kind == "i" or column.dtype == float):
             return column, np.zeros(len(column), bool)
         return pd.Series(column).to_numpy(float, na_value=np.nan), np.zeros(len(column), bool)
     codes, spelt = texts(column)
@@ -154,26 +154,33 @@ def number(spelt: str) -> float:
     return float(spelt) if NUMBER.fullmatch(spelt) or spelt.lower() in ("inf", "-inf") else np.nan
 
 
-def _few_integers(column: Column) -> Coded:
-    low = column.min()
-    codes = np.subtract(column, low, dtype=np.int8, casting="unsafe")
-    present = Coded(codes, np.arange(codes.max() + 1)).counts() > 0
-    renumbered = codes if present.all() else (present.cumsum(dtype=np.int8) - 1).take(codes)
-    return Coded(renumbered, low + np.flatnonzero(present))
+def _narrow(codes: Integers, distinct: NDArray[Any]) -> Coded:
+    return Coded(codes.astype(np.min_scalar_type(-len(distinct) - 2)), distinct)
+
+
+def _distinct_integers(values: NDArray[np.int64]) -> Coded:
+    """Small numbers index a table of their codes, which is faster than hashing them."""
+    if (highest := int(values.view(np.uint64).max())) >= min(SMALL, SPARSEST * len(values)):
+        return _narrow(*pd.factorize(values, size_hint=HASH_SLOTS))
+    present = np.zeros(highest + 1, bool)
+    present[values] = True
+    codes, distinct = _narrow(present.cumsum() - 1, np.flatnonzero(present))
+    return Coded(codes.take(values), distinct)
 
 
 def _distinct_bytes(column: Column) -> Coded:
     first, *others = _words(column)
-    codes, distinct = pd.factorize(first, size_hint=HASH_SLOTS)
-    distinct = distinct.view("S8")
-    for word in filter(np.any, others):
-        codes = paired(codes, pd.factorize(word, size_hint=HASH_SLOTS)[0])
-        distinct = np.empty(int(codes.max()) + 1, column.dtype)
-        distinct[codes] = column
-    return Coded(codes, distinct)
+    codes, distinct = _distinct_integers(first)
+    if not (others := [word for word in others if word.any()]):
+        return Coded(codes, distinct.view("S8"))
+    for word in others:
+        codes = paired(codes, _distinct_integers(word).codes)
+    cells = np.empty(int(codes.max()) + 1, column.dtype)
+    cells[codes] = column
+    return _narrow(codes, cells)
 
 
-def _words(column: Column) -> NDArray[np.uint64]:
+def _words(column: Column) -> NDArray[np.int64]:
     width = -(-column.itemsize // WORD.itemsize)
     padded = np.ascontiguousarray(column, f"S{width * WORD.itemsize}")
     return padded.view(WORD).reshape(len(column), width).T

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastvb.io.tables.cells import Mask, changes, factorized, holds, identity, numbers, text, texts
 from fastvb.io.tables.options import BLANKS, TableOptions
-from fastvb.io.tables.responses import SCORES
+from fastvb.io.tables.responses import NOTHING, SCORES
 from fastvb.io.tables.table import Table, offers, option, plain, some
 
 MANY = 0.1  # of the rows
@@ -18,7 +18,7 @@ FEWEST_ERRORS = 8  # that a learner would hardly make by chance on every row of 
 KIND_HEADING = re.compile(r"(event|zone|screen|display|procedure|running|sender|routine)\b")
 PRACTICE = re.compile(r"prac|warm.?up|instructions?\b|^intro\b|welcome|goodbye|debrief", re.I)
 SCREEN = re.compile(r"fixat|feedback|^iti$|^isi$|blank|break|pause|preload|fullscreen|cue", re.I)
-NO_KEY = ("None", "none", "null", "NULL", "undefined", "[]", "space")  # space turns a page
+NO_KEY = NOTHING | {"space"}  # which turns a page
 NO_RESPONSE = re.compile(r"time.?(out|limit)|miss|omi[ts]|no.?resp|abort|none|slow|late", re.I)
 
 
@@ -73,9 +73,9 @@ def _may_tell(table: Table, name: str, options: TableOptions) -> bool:
 def _answered(table: Table, options: TableOptions) -> Mask:
     """The rows with a response. Programs give every other screen a score of 0."""
     codes, spelt = texts(table.columns[options.choice_column])
-    silent = {*options.blanks_in(options.choice_column), *options.missing, *NO_KEY}
-    errors = {wrong for wrong, _ in SCORES} if options.scored else ()
-    return np.array([each not in silent and identity(each) not in errors for each in spelt])[codes]
+    silent = {*options.blanks_in(options.choice_column), *options.missing}
+    idle = NO_KEY | {wrong for wrong, _ in SCORES} if options.scored else NO_KEY
+    return np.array([each not in silent and identity(each) not in idle for each in spelt])[codes]
 
 
 def _loops(table: Table, answered: Mask) -> Iterator[Sign]:

@@ -20,6 +20,7 @@ MISS_CODE = re.compile(
     r"-[0-9.]+|99+|-?inf|none|null|na|miss(ed|ing)?|omi(t|tted|ssion)|time.?out|no.?resp(onse)?"
     r"|[-–—.?]+|\[\]"
 )
+NOTHING = frozenset(("", "none", "null", "undefined", "[]"))  # as programs write "no response"
 SIDES = {"-1", "1"}
 # The ways of writing (error, correct).
 SCORES = (

@@ -25,7 +25,6 @@ from fastvb.io.tables.table import Table, matches, plain
 
 SEPARATORS = "\t;,| "  # in order of preference: commas and spaces also occur inside cells
 LONGEST_PACKED = 31  # bytes; a longer cell would make every cell of its column as large
-WIDEST = f"S{LONGEST_PACKED + 1}"
 COMMA_NUMBER = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
 
 
@@ -134,8 +133,8 @@ def _long(
         return [np.asarray(column, types[i]) for i, column in frame.items()]
 
     columns = parsed()
-    while outgrown := [i for i, column in enumerate(columns) if _outgrew(column, types[i])]:
-        types |= {i: "O" if types[i] == WIDEST else WIDEST for i in outgrown}
+    if outgrown := [i for i, column in enumerate(columns) if _outgrew(column, types[i])]:
+        types |= dict.fromkeys(outgrown, "O")
         columns = parsed()
     if decimal == ",":
         columns = [_with_points(each) if each.dtype.kind in "SO" else each for each in columns]
