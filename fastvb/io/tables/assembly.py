@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,12 +13,13 @@ from fastvb.data import MISSED, Dataset
 from fastvb.errors import DataError
 from fastvb.io.input_files import check_distinct, counted, shown
 from fastvb.io.tables.carried import carried, marked_as_missed
-from fastvb.io.tables.cells import text
+from fastvb.io.tables.cells import Mask, text
 from fastvb.io.tables.choices import read_choices
 from fastvb.io.tables.file_names import with_name_columns
 from fastvb.io.tables.formats import check_format_options, load
 from fastvb.io.tables.gaps import with_gaps
 from fastvb.io.tables.labels import check_subjects, sequence_labels
+from fastvb.io.tables.named_arrays import GROUP
 from fastvb.io.tables.non_trials import check_rows
 from fastvb.io.tables.options import TableOptions
 from fastvb.io.tables.selection import trial_rows, with_named_columns
@@ -133,7 +135,16 @@ def _session_keys(table: Table, options: TableOptions) -> tuple[str, ...]:
             )
         return session
     if days_differ and np.array_equal(starts, table.changes_in([options.day])):
-        if table.keys[0] not in FILE_LABELS:
+        if table.keys[0] not in FILE_LABELS and not _nested(table, starts):
             return ()
-        table.notes.append("Each file is a session of one day. To join them, give --session.")
+        table.notes.append(
+            "Each file or group is a session of one day. To join them, give --session."
+        )
     return table.keys
+
+
+def _nested(table: Table, starts: Mask) -> bool:
+    """Whether the groups' paths differ at several levels, as rat1/day1 and rat2/day2 do."""
+    paths = table.columns[GROUP][starts] if GROUP in table.keys else ()
+    levels = zip_longest(*(path.split("/") for path in paths))
+    return sum(len(set(level)) > 1 for level in levels) > 1

@@ -64,6 +64,8 @@ def names(table: Table, name: str, options: TableOptions, rows: Any = slice(None
         check_case(table, name, {each.lower() for each in respelt}, options)
         joined = some([f"{spelt!r} as {usual!r}" for spelt, usual in respelt.items()])
         table.notes.append(f"In {name!r}, read {joined}. --match-case keeps them apart.")
+    if (twins := [key for key in found if f"{key}.0" in found]) and _identifies(name, options):
+        table.notes.append(f"In {name!r}, {twins[0]} and {twins[0]}.0 are different names.")
     spellings = [spelt for _, spelt in found.values()]
     return Coded(merged.take(codes), np.array(spellings, str) if as_text else _typed(spellings))
 

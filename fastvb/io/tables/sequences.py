@@ -13,6 +13,7 @@ from fastvb.io.tables.names import key_names
 from fastvb.io.tables.options import TableOptions
 from fastvb.io.tables.ordering import Groups, Integers, grouped, paired, sorted_rows
 from fastvb.io.tables.table import Table
+from fastvb.io.tables.wide import NUMBERED
 
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 FILE_ORDER = "--trial '' takes the rows in the file's order"
@@ -138,11 +139,17 @@ def _trial_numbers(table: Table, name: str) -> Integers:
 
 
 def _day_ranks(session: Integers, day: Coded) -> Integers:
-    """Numbers and ISO dates rise, and other days come as they first appear."""
+    """Numbers, ISO dates and names such as day2 rise. Other days come as they first appear."""
     values, words = numbers(day.values)
-    if words.any() and not all(map(ISO_DATE.match, day.values)):
-        return paired(session, day.codes).astype(np.int64)
-    return np.argsort(np.argsort(day.values if words.any() else values)).take(day.codes)
+    if words.any():
+        numbered = [NUMBERED.fullmatch(each) for each in day.values]
+        if all(map(ISO_DATE.match, day.values)):
+            values = day.values
+        elif all(numbered) and len({each.group(1, 3) for each in numbered if each}) == 1:
+            values = np.array([float(each[2]) for each in numbered if each])
+        else:
+            return paired(session, day.codes).astype(np.int64)
+    return np.argsort(np.argsort(values)).take(day.codes)
 
 
 def _steps(order: Any, offsets: Integers, trial: Any, day: Any) -> Integers:

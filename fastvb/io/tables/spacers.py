@@ -11,6 +11,7 @@ from fastvb.io.tables.options import TableOptions
 from fastvb.io.tables.ordering import Integers
 from fastvb.io.tables.table import Table, matches
 
+SENTENCE = 3  # times the words in a column's first cell
 REMARK = re.compile(r"# .*|END OF \w+", re.IGNORECASE)
 
 
@@ -66,13 +67,15 @@ def _rows_holding(table: Table, rows: Integers, cells: Mapping[str, Collection[s
 
 
 def _remarks(table: Table, rows: Integers, options: TableOptions) -> Mask:
-    """Rows with only a first cell: a comment, END OF FILE, or words below a column of numbers."""
+    """Rows with only a first cell: a comment, END OF FILE, or last words unlike those above."""
     first, *others = table.columns
     found = _rows_holding(table, rows, dict.fromkeys(others, ("",)))
     column = table.columns[first]
-    # One word there could be a subject or a choice.
-    fewest_words = 1 + bool(matches(first, (*options.keys, options.choice_column)))
-    end = len(table) if NUMBER.fullmatch(text(column[0])) else -1
+    if NUMBER.fullmatch(top := text(column[0])):  # one word there could be a subject or a choice
+        fewest_words = 1 + bool(matches(first, (*options.keys, options.choice_column)))
+    else:
+        fewest_words = SENTENCE * max(len(top.split()), 1)
+    end = len(table)
     for row in np.flatnonzero(found)[::-1]:
         cell = text(column[row])
         wordy = others and len(cell.split()) >= fewest_words and not NUMBER.fullmatch(cell)

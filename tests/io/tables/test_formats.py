@@ -155,3 +155,13 @@ def test_a_cell_without_a_value_is_refused(tmp_path, cell, column):
     if cell[0] == "#":
         pd.DataFrame(rows).to_csv(tmp_path / "a.csv", index=False)
         assert f"line 4: {column!r} holds '#" in refusal(tmp_path / "a.csv", columns="rt")
+
+
+def test_the_days_of_different_subjects_are_not_joined(tmp_path):
+    groups = {"ada/d1": 1, "ada/d2": 2, "bo/d1": 3, "bo/d2": 4}
+    days = {
+        f"{g}/{k}": v for g, n in groups.items() for k, v in {"date": n, "choice": [0, 1]}.items()
+    }
+    data, said = run(save_hdf5(tmp_path / "a.h5", days), model=Model(days=Days("date")))
+    assert len(data) == 4
+    assert "To join them, give --session" in said

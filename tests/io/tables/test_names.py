@@ -112,6 +112,16 @@ def test_days_in_file_names_are_joined_in_order(tmp_path):
     assert data.trial_labels["day"].tolist() == ["02", "02", "10", "10"]
 
 
+def test_numbered_days_rise_in_whatever_order_their_files_are_listed(tmp_path):
+    paths = saved(tmp_path, "bo_day10.txt", "bo_day2.txt")
+    data, _ = run(paths, "--from-name {rat}_{day} --session rat", Model(days=Days("day")))
+    assert data.trial_labels["day"].tolist() == ["day2", "day2", "day10", "day10"]
+
+
+def test_one_number_in_two_spellings_is_noted():
+    assert "1 and 1.0 are different names" in run(table(session="1 1.0", choice="0 1"))[1]
+
+
 def test_a_pattern_is_never_guessed_at(tmp_path):
     paths = saved(tmp_path, "rat_a_1.txt")
     assert "in two ways" in refusal(paths, from_name="{rat}_{run}")

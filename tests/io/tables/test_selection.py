@@ -75,6 +75,7 @@ def test_where_comes_before_every_check(tmp_path):
         "n,rat,choice\n0,a,0\n1,a,1\nEND OF FILE,,\n",
         "n,rat,choice\n0,a,0\n1,a,1\nExported by Bo\n\n",
         "rat,choice\n1,0\n1,1\n\n2 trials in all\nSaved at noon\n",
+        "rat,choice\na,0\na,1\nExported on Monday\n",
         "rat,choice\na,0\n# fed here\na,1\nEND OF FILE\n",
     ],
 )
