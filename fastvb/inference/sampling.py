@@ -13,6 +13,7 @@ from fastvb.kernels.simd.lanes import WIDTH
 from fastvb.kernels.structured.sampling import draw_by_chains, draw_by_importance, draw_by_tempering
 
 MOST_FOR_IMPORTANCE = 21  # learned parameters; with more, the chains are quicker and safer
+MOST_EVIDENCE_ERROR = 0.5  # nats; with more, the next sampler is tried, or else the fit is flagged
 _FEWEST_BLOCKS, _MOST_BLOCKS = 3, 8  # in each part of the draws, at effort 1
 
 
@@ -40,8 +41,9 @@ def sample_parameters(
     only = np.ones(len(trials), bool) if only is None else only
     if learned <= MOST_FOR_IMPORTANCE:
         run_parallel(draw_by_importance, threads, trials, *arguments, only=only, failed=failed)
-    too_few = only & ~(sample.effective_draws >= options.effective_draws)
-    if learned and (chained := too_few & (sample.rival_modes == 0)).any():
+    suffices = sample.effective_draws >= options.effective_draws
+    suffices &= sample.log_evidence_error <= MOST_EVIDENCE_ERROR
+    if learned and (chained := only & ~suffices & (sample.rival_modes == 0)).any():
         run_parallel(draw_by_chains, threads, trials, *arguments, only=chained, failed=failed)
     if (tempered := sample.rival_modes > 0).any():
         run_parallel(draw_by_tempering, threads, trials, *arguments, only=tempered, failed=failed)

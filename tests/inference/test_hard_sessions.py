@@ -65,6 +65,13 @@ def test_seeds_agree_on_sessions_with_several_modes(learner, choices):
     assert np.abs(one.probability.mean - other.probability.mean).max() < 0.1
 
 
+def test_seeds_agree_on_the_best_mode_of_a_large_group():
+    choices = fastvb.simulate(Model(choices=3), sessions=60, trials=100, seed=4).choices
+    fits = [fastvb.fit(choices.reshape(60, 100), share="all", seed=seed) for seed in range(3)]
+    assert not any(each.status.any() for each in fits)
+    assert np.ptp([each.log_evidence.sum() for each in fits]) < 1
+
+
 def test_equal_sequences_get_equal_answers_and_independent_draws():
     session = [0, 2, 1, 1, 0, 1, 1, 1]
     fits = fastvb.fit([session, [2, 2, 0], session], correct=1, draws=384)

@@ -14,7 +14,7 @@ from fastvb.inference.naming import PriorMoments, compare_with_priors, named_out
 from fastvb.inference.options import pack_options
 from fastvb.inference.packing import as_vectors, named_parameters
 from fastvb.inference.problem import Problem
-from fastvb.inference.sampling import Sample, sample_parameters
+from fastvb.inference.sampling import MOST_EVIDENCE_ERROR, Sample, sample_parameters
 from fastvb.inference.threads import run_parallel
 from fastvb.kernels.buffers import UNKNOWN, Drawn, Sequences
 from fastvb.kernels.structured.completion import complete_sequence
@@ -24,7 +24,6 @@ from fastvb.settings import MAX_EFFORT, Settings
 from fastvb.status import Status
 
 _LEAST_SHARE_EFFECTIVE = 0.5  # of the goal for effective draws; with fewer, a fit is flagged
-_MOST_EVIDENCE_ERROR = 0.5  # nats; likewise, with more
 _REFIT_EFFORT = 4  # times as much, which halves the error
 _LONGEST_REFIT = 5000  # trials; a refit of a longer sequence could pass the limit on memory
 
@@ -92,7 +91,7 @@ def _results(problem: Problem, draws: GroupDraws) -> Arrays:
     sample, group, status = draws.sample, draws.group, problem.out.status
     effective, empty = sample.effective_draws[group], draws.empty[group]
     enough = effective >= problem.options.effective_draws * _LEAST_SHARE_EFFECTIVE
-    enough &= sample.log_evidence_error[group] <= _MOST_EVIDENCE_ERROR
+    enough &= sample.log_evidence_error[group] <= MOST_EVIDENCE_ERROR
     sound = status == Status.OK
     status[sound & (~enough | is_too_vague(problem.model))] = Status.UNRELIABLE
     status[sound & empty] = Status.NO_DATA

@@ -167,7 +167,8 @@ def sample_by_tempering(
     points, weights = as_lanes(particles.values), as_lanes(particles.weights)
     log_evidences, ends = np.empty(ISLANDS * _MOST_RUNS), np.empty(ISLANDS * _MOST_RUNS, np.int64)
     blocks, evaluations = 0, 0.0
-    for run in range(_MOST_RUNS):
+    # Each preview beyond the first stands for four times the data, and so two runs' cost.
+    for run in range(max(_MOST_RUNS - 2 * max(target.geometry.previews - 1, 0), 1)):
         population = _new_population(island_blocks << run, size)
         evaluations += _temper(target, mover, population, stream)
         for island in range(ISLANDS):

@@ -57,16 +57,16 @@ def trials_in(group: Group) -> int:
 
 
 @kernel
-def group_log_likelihood(group: Group, theta: LaneArray, trials: int) -> Lanes:
-    """Of the group's first `trials` trials."""
-    data, end = group.work.data, group.offsets[0] + trials
+def group_log_likelihood(group: Group, theta: LaneArray, skipped: int, trials: int) -> Lanes:
+    """Of so many of the group's trials, after the first `skipped`."""
+    data, first = group.work.data, group.offsets[0] + skipped
     summed = lost = spread(0)
     for i in range(len(group.offsets) - 1):
         start, stop, correct = sequence_at(data, group.first + i)
-        if start >= end:
-            break
-        track = Track(data, start, min(stop, end), correct, theta, group.work.locals[0])
-        summed, lost = add_exactly(summed, lost, run_filter(group.work, track, False))
+        start, stop = max(start, first), min(stop, first + trials)
+        if start < stop:
+            track = Track(data, start, stop, correct, theta, group.work.locals[0])
+            summed, lost = add_exactly(summed, lost, run_filter(group.work, track, False))
     return summed
 
 

@@ -22,6 +22,11 @@ from fastvb.kernels.structured.space import draw_levels, to_theta
 from fastvb.kernels.structured.symmetries import orient
 from fastvb.kernels.structured.target import ParameterPosterior, open_posterior
 
+_MOST_TEMPERED = 4000  # trials
+_RESTARTS_A_SLOPE, _MOST_RESTARTS = 6, 40
+_CONFIRMED = 3  # times that the best mode is found
+_SAME_MODE = 0.7  # nats, within which two evidences are taken for one mode's
+
 
 class Evaluation(NamedTuple):
     thetas: Singles  # laid out like `Sample.thetas`
@@ -65,6 +70,32 @@ def _hand_on(
 
 
 @routine
+def _keep_best_restart(
+    target: ParameterPosterior, options: Options, stream: Stream, index: int, out: Sample
+) -> None:
+    """With so much data one mode outweighs the rest, and tempering would take many minutes.
+
+    Previews of other parts of the data lead to other modes. A best one that is not found again
+    may not be the best, and is left to tempering after all.
+    """
+    fewest = min(_RESTARTS_A_SLOPE * target.space.slopes, _MOST_RESTARTS)
+    times_found = 1
+    for restart in range(_MOST_RESTARTS):
+        if restart >= fewest and times_found >= _CONFIRMED:
+            break
+        target.preview_place[0] = streams.uniform(stream)
+        found = sample_by_importance(target, options.effective_draws, stream)
+        gain = found[1].log_evidence - out.log_evidence[index]
+        if not gain < -_SAME_MODE:
+            times_found = times_found + 1 if gain < _SAME_MODE else 1
+        if gain >= _SAME_MODE:
+            _hand_on(target, found, stream, index, out)
+        else:
+            out.filter_runs[index] += found[1].evaluations
+    out.rival_modes[index] = times_found == 1
+
+
+@routine
 def draw_by_importance(
     index: int, data: Sequences, priors: Priors, options: Options, out: Sample
 ) -> None:
@@ -72,6 +103,8 @@ def draw_by_importance(
     stream = stream_of(data, data.groups[index], data.groups[index + 1], streams.FITTING)
     found = sample_by_importance(target, options.effective_draws, stream)
     _hand_on(target, found, stream, index, out)
+    if out.rival_modes[index] and trials_in(target.group) > _MOST_TEMPERED:
+        _keep_best_restart(target, options, stream, index, out)
 
 
 @routine
@@ -100,4 +133,4 @@ def evaluate_group(index: int, data: Sequences, _: Priors, work: Evaluation, out
     group = open_group(data, work.groups[index])
     thetas, values = as_lanes(work.thetas[index]), as_lanes(out[index])
     for block in range(len(thetas)):
-        values[block] = group_log_likelihood(group, thetas[block], trials_in(group))
+        values[block] = group_log_likelihood(group, thetas[block], 0, trials_in(group))

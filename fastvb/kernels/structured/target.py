@@ -55,6 +55,7 @@ class ParameterPosterior(NamedTuple):
     orienting_choice: int  # see `direction.target_choice`
     axis: Floats  # (parameters): the direction of the mode that points are kept near
     counts: Floats  # (L): how often each choice was made, plus a half
+    preview_place: Floats  # (1): where the previews lie in the data, from 0 to 1
     values: Floats  # (parameters), scratch
     theta: LaneArray  # (parameters), scratch
     on_theta: LaneArray  # likewise
@@ -98,6 +99,7 @@ def open_posterior(
         orienting_choice,
         axis,
         counts,
+        np.zeros(1),
         np.empty(len(prior)),
         vectors[0],
         vectors[1],
@@ -122,7 +124,9 @@ def _draw_prior(target: ParameterPosterior, stream: Stream, point: LaneArray) ->
 @equation
 def _log_likelihood(target: ParameterPosterior, point: LaneArray, preview: int) -> Lanes:
     to_theta(target.space, point, target.theta)
-    return group_log_likelihood(target.group, target.theta, trials_in(target.group) >> 2 * preview)
+    trials = trials_in(target.group) >> 2 * preview
+    skipped = int(target.preview_place[0] * (trials_in(target.group) - trials))
+    return group_log_likelihood(target.group, target.theta, skipped, trials)
 
 
 @density.log_likelihood_and_gradient.register(ParameterPosterior)

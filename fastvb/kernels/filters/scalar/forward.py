@@ -33,6 +33,7 @@ from fastvb.kernels.terms import Track
 _LEAST_VARIANCE = 0.02  # of the prediction's; the nodes cannot resolve a sharper update
 _LEAST_MASS = 1e-30
 _EXPLODED_LOGITS = 20.0  # in one sd; the nodes are then over five logits apart
+_RULED_OUT = 1e6  # 1 / the choice's probability at the central node
 _UNEXPECTED = 0.2  # a choice's probability; an exploded state of unknown sign gives a half
 
 
@@ -113,12 +114,15 @@ def tilted_moments(nodes: Nodes, inverse: LaneArray) -> tuple[Lanes, Lanes, Lane
 
 
 @equation
-def _is_lost(theta: LaneArray, nodes: Nodes, steepness: Lanes, mass: Lanes) -> Any:
+def _is_lost(
+    theta: LaneArray, nodes: Nodes, steepness: Lanes, mass: Lanes, inverse: LaneArray
+) -> Any:
     """The lanes whose state has exploded, and which now meet a choice that they did not expect.
 
     Such a state cannot come back, though three moments would give it a tail that does.
     """
     logit_sd = where(abs(theta[RETENTION]) > 1, nodes.linear * steepness, 0)
+    logit_sd = where(inverse[nodes.half] > _RULED_OUT, logit_sd, 0)
     return where(mass < _UNEXPECTED, logit_sd, 0) > _EXPLODED_LOGITS
 
 
@@ -144,7 +148,7 @@ def _step(
         nodes = nodes_ahead(track, k, belief)
         row, log_scale = trial.weigh_nodes(track, k, nodes, work.nodes)
         mass, shift, variance, third = tilted_moments(nodes, work.nodes[row])
-        is_lost = _is_lost(track.local, nodes, belief.slope_range, mass)
+        is_lost = _is_lost(track.local, nodes, belief.slope_range, mass, work.nodes[row])
         mass = where(is_lost, _LEAST_MASS, mass)
         if keep:  # no path can be drawn there, so a fit that comes to it fails
             shift = where(is_lost, math.nan, shift)
