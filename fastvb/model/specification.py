@@ -24,7 +24,7 @@ from fastvb.model.signals import SIGNAL_KINDS
 MAX_CHOICES = 64
 STATES = ("scalar", "per_choice", "per_stimulus")
 
-# A vector state's slopes are 1, so its steps are in logits; its filter wants them below about 1.
+# A vector state's slopes are 1, so its steps are in logits, and no slope can make them smaller.
 _SCALAR_PRECISION, _VECTOR_PRECISION = Gamma(1.0, 0.2), Gamma(3.0, 0.2)
 
 PRESETS: dict[str, dict[str, Any]] = {

@@ -20,6 +20,7 @@ _FAVOURED_SHARE, _USUAL_SHARE = 0.85, 0.4
 # of three choices unless they are far apart; with more choices it is soon lost. A slow state can
 # take only one order, unless the choices are very plainly favoured in turn.
 _ENOUGH_OF_THREE, _ENOUGH_OF_MORE, _ENOUGH_IF_SLOW = 7.0, 4.0, 12.0
+_DECISIVE, _DECISIVE_IF_SLOW = 4000, 600  # trials
 _QUICK_STEP = 0.8  # in logits
 
 
@@ -37,14 +38,24 @@ def _evidence_of_favour(choices: Codes, choice: int) -> float:
 
 
 @kernel
+def _is_slow(core: LaneArray) -> bool:
+    return total(slope_range(core) / math.sqrt(core[PRECISION])) / WIDTH < _QUICK_STEP
+
+
+@kernel
+def one_mode_outweighs(space: Space, trials: int, theta: LaneArray) -> bool:
+    """Whether there are so many trials that rival modes will differ by many nats."""
+    return trials > (_DECISIVE_IF_SLOW if _is_slow(theta[: space.core]) else _DECISIVE)
+
+
+@kernel
 def may_have_rival_modes(space: Space, choices: Codes, theta: LaneArray) -> bool:
     """`theta` holds draws from one mode."""
     if space.slopes < 2:
         return False
     core = theta[: space.core]
-    logit_step = total(slope_range(core) / math.sqrt(core[PRECISION])) / WIDTH
     enough = _ENOUGH_OF_THREE if choice_count(core) == 3 else _ENOUGH_OF_MORE
-    if logit_step < _QUICK_STEP:
+    if _is_slow(core):
         enough = _ENOUGH_IF_SLOW
     favoured = 0
     for choice in range(choice_count(core)):

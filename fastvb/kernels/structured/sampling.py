@@ -17,12 +17,11 @@ from fastvb.kernels.simd.elementary import log
 from fastvb.kernels.simd.lanes import as_lanes
 from fastvb.kernels.simd.scratch import new_floats
 from fastvb.kernels.structured.group import group_log_likelihood, open_group, stream_of, trials_in
-from fastvb.kernels.structured.rivalry import may_have_rival_modes
+from fastvb.kernels.structured.rivalry import may_have_rival_modes, one_mode_outweighs
 from fastvb.kernels.structured.space import draw_levels, to_theta
 from fastvb.kernels.structured.symmetries import orient
 from fastvb.kernels.structured.target import ParameterPosterior, open_posterior
 
-_MOST_TEMPERED = 4000  # trials
 _RESTARTS_A_SLOPE, _MOST_RESTARTS = 6, 40
 _CONFIRMED = 3  # times that the best mode is found
 _SAME_MODE = 0.7  # nats, within which two evidences are taken for one mode's
@@ -73,7 +72,7 @@ def _hand_on(
 def _keep_best_restart(
     target: ParameterPosterior, options: Options, stream: Stream, index: int, out: Sample
 ) -> None:
-    """With so much data one mode outweighs the rest, and tempering would take many minutes.
+    """Where one mode outweighs the rest, finding it is enough, and far quicker than tempering.
 
     Previews of other parts of the data lead to other modes. A best one that is not found again
     may not be the best, and is left to tempering after all.
@@ -103,7 +102,8 @@ def draw_by_importance(
     stream = stream_of(data, data.groups[index], data.groups[index + 1], streams.FITTING)
     found = sample_by_importance(target, options.effective_draws, stream)
     _hand_on(target, found, stream, index, out)
-    if out.rival_modes[index] and trials_in(target.group) > _MOST_TEMPERED:
+    theta = as_lanes(out.thetas[index])[0]
+    if out.rival_modes[index] and one_mode_outweighs(target.space, trials_in(target.group), theta):
         _keep_best_restart(target, options, stream, index, out)
 
 
