@@ -186,5 +186,7 @@ def sample_by_tempering(
         if error * math.sqrt(effective_draws) <= _ERROR_IN_DRAWS and ess >= effective_draws:
             break
 
+    # Few islands know their variance only roughly, and a run stops when it comes out low.
+    error *= math.sqrt((islands - 1) / (islands - 3))
     drawn = Particles(particles.values[:blocks], particles.weights[: blocks * WIDTH])
     return drawn, Estimate(log_evidence, error, ess, evaluations)
