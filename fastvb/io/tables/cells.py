@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.types import infer_dtype
 
 from fastvb.errors import DataError
 from fastvb.io.tables.options import BLANKS
@@ -23,6 +24,7 @@ MIDNIGHT = re.compile(r"(\d{4}-\d\d-\d\d)[ T]00:00:00(\.0+)?")
 LOOKALIKES = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)} | {ord("−"): ord("-")}
 LISTED_KEY = re.compile(r"\[u?'([^']+)'\]")  # how PsychoPy saves a key when it stores all of them
 TRUTH = {"false": "0", "true": "1"}
+BOOLEANS = {bool, np.bool_}  # which hash as 0 and 1 do
 WORD = np.dtype(np.int64)  # bytes are compared and hashed eight at a time
 FEW = 16  # values, which are quicker counted one at a time than hashed
 SMALL = 1 << 16  # holds every cell of one or two characters
@@ -64,6 +66,10 @@ def factorized(column: Column) -> Coded:
         codes, distinct = pd.factorize(column, size_hint=HASH_SLOTS)
     except (TypeError, NotImplementedError):  # lists, which are read as they would be written
         codes, distinct = pd.factorize(pd.Series(column).map(str, na_action="ignore"))
+    untyped = column.dtype == object and infer_dtype(distinct) != "string"
+    if untyped and infer_dtype(column) != "boolean" and BOOLEANS & set(map(type, column)):
+        spelt = (str(cell) if type(cell) in BOOLEANS else cell for cell in column)
+        return factorized(np.fromiter(spelt, object))
     return _narrow(codes, np.asarray(distinct, None if distinct.dtype.kind in "iuf" else object))
 
 
@@ -127,14 +133,17 @@ def text(cell: Any) -> str:
         spelt = unicodedata.normalize("NFC", spelt).translate(LOOKALIKES)
     if "\0" in spelt:
         raise DataError(f"The text {spelt!r} holds a NUL character; remove it.")
-    if midnight := MIDNIGHT.fullmatch(spelt):
-        return midnight[1]
+    return midnight[1] if (midnight := MIDNIGHT.fullmatch(spelt)) else spelt
+
+
+def truth_titled(spelt: str) -> str:
+    """A boolean as Python writes it, so that every format gives the same label."""
     return spelt.title() if spelt in ("TRUE", "FALSE", "true", "false") else spelt
 
 
 def spelling(cell: Any) -> str:
     """How a choice is written in results: 1, 1.0 and " 01" are all "1"."""
-    spelt = text(cell)
+    spelt = truth_titled(text(cell))
     if listed := LISTED_KEY.fullmatch(spelt):
         spelt = listed[1]
     if SCIENTIFIC.fullmatch(spelt):

@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fastvb.errors import DataError
-from fastvb.io.tables.cells import Coded, Column, changes, factorized, holds
+from fastvb.io.tables.cells import Coded, Column, changes, factorized, holds, numbers
 from fastvb.io.tables.names import SHORTEST_BLOCK, is_subject, names
 from fastvb.io.tables.options import TableOptions
 from fastvb.io.tables.ordering import Groups, Integers, paired, spread, varying
@@ -18,6 +19,9 @@ from fastvb.io.tables.table import Table, offers, option, plain
 PROBE = 2000  # trials looked at before a whole column is
 PART_OF_SESSION = re.compile(r"block|phase|stage|day|date|time|trial|cond|run(?! ?id)")
 COHORT = re.compile(r"cohort|group|site|lab|batch|study|exp(eriment)?")  # each may have a subject 1
+TRIAL_NUMBER = re.compile(r"trial[ .-]?(n|no|nr|num|number|#|idx|index|count)|(n|num)[ .-]?trial")
+# One learner may have a count of trials for each of these.
+PART_OF_TASK = re.compile(r"stim|cue|item|pair|image|word|task|stair|game|round|set|list|problem")
 
 
 def sequence_labels(table: Table, sequences: Sequences, options: TableOptions) -> dict[str, Any]:
@@ -77,6 +81,7 @@ def check_subjects(table: Table, sequences: Sequences, options: TableOptions) ->
         suspects = [name for name in free if COHORT.fullmatch(plain(name))]
     else:
         suspects = [name for name in free if not PART_OF_SESSION.search(plain(name))]
+    _refuse_separate_counts(table, sequences, free, suspects, options)
     for name in suspects:
         if _comes_in_blocks(table.columns[name], sessions):
             table.notes.append(
@@ -84,6 +89,47 @@ def check_subjects(table: Table, sequences: Sequences, options: TableOptions) ->
                 f"apart, give {option('session', name, *(options.session or ()))}"
             )
             break
+
+
+def _refuse_separate_counts(
+    table: Table, sequences: Sequences, free: list[str], suspects: list[str], options: TableOptions
+) -> None:
+    """Refuse trial numbers that repeat because each value of one column has its own count."""
+    if options.trial is None:
+        count = next((name for name in free if TRIAL_NUMBER.fullmatch(plain(name))), None)
+    else:
+        count = None if sequences.steps.all() else options.trial
+    if not count or not suspects:
+        return
+    rows, offsets = _first_rows(sequences.rows)
+    sequence = spread(np.diff(offsets))[0]
+    trial = pd.Series(numbers(table.columns[count][rows])[0])
+    if trial.hasnans or paired(sequence, trial.factorize()[0]).max() + 1 == len(rows):
+        return
+
+    def has_own_count(name: str) -> bool:
+        part = paired(sequence, factorized(table.columns[name][rows]).codes + 1)
+        if 2 * (part.max() + 1) > len(rows):
+            return False
+        parts = trial.groupby(part)
+        return parts.min().nunique() == 1 and parts.nunique().sum() == len(rows)
+
+    found = [name for name in (*free, *options.used) if name in table.columns]
+    found = list(filter(has_own_count, found))
+    if not found or any(each not in suspects or PART_OF_TASK.search(plain(each)) for each in found):
+        return
+    name = found[0]
+    if not options.trial and _comes_in_blocks(table.columns[name], sequences.sessions):
+        return  # as likely one learner's blocks, so it gets a note
+    remedies = [
+        (option("session", name, *(options.session or ())), "a session for each"),
+        (option("trial", ""), "one learner, in the file's order"),
+    ]
+    raise table.refusal(
+        rows[trial.groupby(sequence).transform(pd.Series.duplicated).to_numpy(bool)],
+        f"{count!r} repeats within one session, and counts separately for each {name!r}, so "
+        f"different subjects may run together as one learner. Give {offers(remedies)}",
+    )
 
 
 def _first_rows(groups: Groups) -> Groups:

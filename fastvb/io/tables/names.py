@@ -17,6 +17,7 @@ from fastvb.io.tables.cells import (
     number,
     text,
     texts,
+    truth_titled,
 )
 from fastvb.io.tables.options import TableOptions
 from fastvb.io.tables.ordering import Integers
@@ -67,6 +68,8 @@ def names(table: Table, name: str, options: TableOptions, rows: Any = slice(None
     if (twins := [key for key in found if f"{key}.0" in found]) and _identifies(name, options):
         table.notes.append(f"In {name!r}, {twins[0]} and {twins[0]}.0 are different names.")
     spellings = [spelt for _, spelt in found.values()]
+    if len(set(titled := list(map(truth_titled, spellings)))) == len(spellings):
+        spellings = titled
     return Coded(merged.take(codes), np.array(spellings, str) if as_text else _typed(spellings))
 
 

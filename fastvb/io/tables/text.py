@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -20,23 +20,30 @@ import pandas as pd
 from fastvb.errors import DataError
 from fastvb.io.tables.cells import NUMBER, WORD, Column, texts
 from fastvb.io.tables.header import HEAD, Rows, find_header, from_rows, named_row
+from fastvb.io.tables.names import is_subject
 from fastvb.io.tables.options import BLANKS, TableOptions
+from fastvb.io.tables.quotes import RowShape
 from fastvb.io.tables.table import Table, matches, plain
 
 SEPARATORS = "\t;,| "  # in order of preference: commas and spaces also occur inside cells
 LONGEST_PACKED = 31  # bytes; a longer cell would make every cell of its column as large
 COMMA_NUMBER = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
+CONTROL = re.compile(rb"\0+|[\x01-\x08\x0e-\x1f]")
+BINARY_SHARE = 0.01  # of the bytes are control characters; in compressed data, a tenth are
+BLOCK = 1 << 16
 
 
 def read_text(path: Path, name: str, options: TableOptions) -> Table:
     source = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path
-    with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
-        encoding = options.encoding or json.detect_encoding(file.read(4))  # by its byte-order mark
+    with _opened(source) as file:
+        head = file.read(BLOCK)
+        encoding = options.encoding or json.detect_encoding(head)  # by its byte-order mark
         encoding = "utf-8-sig" if plain(encoding) in ("utf-8", "utf8") else encoding
         try:
             with io.TextIOWrapper(file, encoding, newline="") as decoded:
-                lines, last_lines = _ends(decoded, name, options)
+                lines, last_lines, quoted = _ends(decoded, head, name, options)
         except (UnicodeError, LookupError):
+            _refuse_binary(head, name)
             raise DataError(
                 f"{name} is not text in the encoding {encoding.removesuffix('-sig')}. Save it as "
                 "CSV UTF-8, or name its encoding, such as --encoding cp1252."
@@ -44,27 +51,64 @@ def read_text(path: Path, name: str, options: TableOptions) -> Table:
     sample = "".join(lines[:HEAD])
     present = [each for each in SEPARATORS if each in sample or each == "\t"]
     separator = max(present, key=lambda each: _fit(lines[:HEAD], each, options))
+    rows: Rows = []
+
+    def check_quotes(columns: list[Column] | None = None) -> None:
+        if not quoted or not any(rows[:HEAD]):
+            return
+        shape = RowShape(lines, rows, separator, options)
+        if columns is None or any(map(shape.may_hide_in, columns)):
+            with io.TextIOWrapper(_opened(source), encoding) as whole:
+                shape.check_quotes(whole.read() + "\n", name)
+
     try:
         rows = _cells(lines, separator)
         if options.wide:
+            if len(rows) < len(lines):
+                check_quotes()
             return from_rows(name, rows, "line", options)
         spaced = f"{separator} " in sample  # skipping spaces slows pandas
         layout = {"sep": separator, "encoding": encoding, "skipinitialspace": spaced}
-        return _long(source, name, rows, _cells(last_lines, separator), layout, options)
+        table, columns = _long(source, name, rows, _cells(last_lines, separator), layout, options)
+        check_quotes(columns)
+        return table
     except (pd.errors.ParserError, csv.Error) as error:
+        check_quotes()
         raise DataError(
             f"{name}: {str(error).split('C error: ')[-1].strip().rstrip('.')}. Look there for a "
             "stray separator or quotation mark, or give --wide for a row a session."
         ) from None
 
 
-def _ends(file: io.TextIOWrapper, name: str, options: TableOptions) -> tuple[list[str], list[str]]:
-    """The first lines, which show the layout, and the last, where names may have grown longer."""
+def _opened(source: Path | bytes) -> BinaryIO:
+    return io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
+
+
+def _refuse_binary(head: bytes, name: str) -> None:
+    """Tell another format from text that is damaged, or in another encoding."""
+    marked = json.detect_encoding(head) in ("utf-16", "utf-32")
+    if not marked and len(CONTROL.findall(head)) > max(1, BINARY_SHARE * len(head)):
+        raise DataError(
+            f"{name} is not in a format that fastvb reads, or lacks that format's suffix. Open it "
+            "in the program that wrote it, and export the trials as CSV."
+        ) from None
+
+
+def _ends(
+    file: io.TextIOWrapper, head: bytes, name: str, options: TableOptions
+) -> tuple[list[str], list[str], bool]:
+    """The first lines, which show the layout, and the last, where names may have grown longer.
+
+    Also whether the file holds a quotation mark.
+    """
     file.seek(0)
     last: deque[str] = deque(maxlen=2)
-    for block in iter(partial(file.read, 1 << 16), ""):
+    quoted = False
+    for block in iter(partial(file.read, BLOCK), ""):
         last.append(block)
+        quoted |= '"' in block
         if "\0" in block:  # pandas would cut a name short there
+            _refuse_binary(head, name)
             file.seek(0)
             line = next(i for i, each in enumerate(file, 1) if "\0" in each)
             raise DataError(
@@ -77,7 +121,7 @@ def _ends(file: io.TextIOWrapper, name: str, options: TableOptions) -> tuple[lis
             f"{name} is E-Prime's raw log, not a table. Open the .edat file in E-DataAid, and "
             "export it as Excel text."
         )
-    return lines, "".join(last).splitlines()[HEAD:][-HEAD:]
+    return lines, "".join(last).splitlines()[HEAD:][-HEAD:], quoted
 
 
 def _cells(lines: Iterable[str], separator: str) -> list[list[str]]:
@@ -102,7 +146,8 @@ def _fit(lines: list[str], separator: str, options: TableOptions) -> tuple[int, 
 
 def _long(
     source: Path | bytes, name: str, rows: Rows, last: Rows, layout: Any, options: TableOptions
-) -> Table:
+) -> tuple[Table, list[Column]]:
+    """The table, and its columns as they were parsed, including those without a heading."""
     start, headings = find_header(name, rows, options)
     for line, row in enumerate(rows[start:], start + 1):
         if any(cell.strip() for cell in row[len(headings) :]):
@@ -136,9 +181,14 @@ def _long(
     if outgrown := [i for i, column in enumerate(columns) if _outgrew(column, types[i])]:
         types |= dict.fromkeys(outgrown, "O")
         columns = parsed()
+    as_parsed = list(columns)
     if decimal == ",":
-        columns = [_with_points(each) if each.dtype.kind in "SO" else each for each in columns]
-    return Table.of(name, zip(headings, columns, strict=True), "line", start + 1)
+        naming = (*options.keys, *options.labels, *options.as_text, "session")
+        for i, heading in enumerate(headings):
+            if columns[i].dtype.kind in "SO":
+                holds_names = is_subject(heading) or bool(matches(heading, naming))
+                columns[i] = _with_points(columns[i], holds_names)
+    return Table.of(name, zip(headings, columns, strict=True), "line", start + 1), as_parsed
 
 
 def _measurements(headings: list[str], options: TableOptions) -> set[str]:
@@ -175,7 +225,10 @@ def _decimal_mark(cells: set[str], separator: str) -> str:
     return "," if len(commas) > len(points) else "."
 
 
-def _with_points(column: Column) -> Column:
+def _with_points(column: Column, holds_names: bool) -> Column:
+    """Decimal commas as points, unless that would make two names one."""
     codes, values = texts(column)
     fixed = [each.replace(",", ".") if COMMA_NUMBER.fullmatch(each) else each for each in values]
+    if holds_names and len(set(fixed)) < len(set(values)):
+        return column
     return column if fixed == list(values) else np.array(fixed, object)[codes]

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from fastvb import Days, Model, Stimuli
-from tests.support.tables import read, refusal, run, table
+from tests.support.tables import read, refusal, remedies, run, table
 
 ALIKE = ["1.1", "1.10", "7", "07", "7.0", "1E2", "10E1", "100", "x2", "x²", "Maße", "Masse"]
 ALIKE += ["12345678901234567", "12345678901234568"]
@@ -127,3 +127,58 @@ def test_a_pattern_is_never_guessed_at(tmp_path):
     assert "in two ways" in refusal(paths, from_name="{rat}_{run}")
     assert "does not match" in refusal(paths, from_name="{rat}-{run}")
     assert "has a column 'rt'" in refusal(paths, from_name="{rt}")
+
+
+@pytest.mark.parametrize("role", ["session", "stimulus"])
+def test_a_decimal_comma_joins_no_names(tmp_path, role):
+    (path := tmp_path / "a.csv").write_text("x;choice;rt\n1,1;0;0,5\n1.1;1;0,7\n1,1;1;0,9\n")
+    data = read(path, columns="rt", **{role: "x"})
+    assert data.labels["x"].tolist() == ["1,1", "1.1"]
+    assert data.trial_labels["rt"].tolist() == [0.5, 0.9, 0.7]
+    path.write_text("x;choice\n1,1;0\n1,2;1\n")
+    assert read(path, **{role: "x"}).labels["x"].tolist() == [1.1, 1.2]
+
+
+@pytest.mark.parametrize("role", ["session", "stimulus"])
+def test_a_boolean_is_not_a_number_s_name(tmp_path, role):
+    frame = pd.DataFrame({"x": [True, 1, 0, False], "choice": [True, 1, 0, False]})
+    frame.to_json(tmp_path / "a.json", orient="records")
+    frame.to_excel(tmp_path / "a.xlsx", index=False)
+    for source in (frame, *tmp_path.iterdir()):
+        data = read(source, **{role: "x"})
+        assert data.labels["x"].tolist() == ["True", "1", "0", "False"]
+        assert data.choices.tolist() == [1, 1, 0, 0]
+
+
+@pytest.mark.parametrize("role", ["--session x", "--stimulus x"])
+def test_true_in_two_cases_is_two_spellings(role):
+    frame = table(x="true true TRUE TRUE", choice="0 1 0 1")
+    assert "holds both 'true' and 'TRUE'" in run(frame, role)[1]
+    assert run(frame, f"{role} --match-case")[0].labels["x"].tolist() == ["true", "TRUE"]
+    assert run(frame, f"{role} --ignore-case")[0].labels["x"].tolist() == ["True"]
+
+
+@pytest.mark.parametrize("heading", ["trial", "trial_number", "TrialNo"])
+@pytest.mark.parametrize(
+    ("who", "count"), [("a b a b a b", "1 1 2 2 3 3"), ("a a a b b b", "0 1 2 0 1 2")]
+)
+def test_subjects_with_their_own_counts_do_not_run_together(heading, who, count):
+    frame = table(rt="1 2 3 4 5 6", who=who, choice="0 1 0 1 1 1", **{heading: count})
+    offered = remedies(run(frame)[1])
+    assert offered == ["--session who", "--trial ''"]
+    assert [run(frame, each)[0].lengths.tolist() for each in offered] == [[3, 3], [6]]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"block": "1 1 2 2", "side": "l l r r", "trial_number": "1 2 1 2"},
+        {"stimulus": "a b a b", "trial_number": "1 1 2 2"},
+        {"side": "l r l r", "trial_number": "1 2 3 4"},
+        {"rat": "a a a a", "side": "l r l r", "trial_number": "1 1 2 2"},
+        {"room": "a a a a a b b b b b", "trial_number": "1 2 3 4 5 1 2 3 4 5"},
+    ],
+)
+def test_one_learner_may_have_several_counts(columns):
+    frame = table(**columns)
+    assert read(frame.assign(choice=frame.index % 2)).lengths.tolist() == [len(frame)]

@@ -214,3 +214,59 @@ def test_wide_frames_keep_misses_and_lose_padding(rows):
     data = read(frame, wide=True, choices="a,b")
     assert sequences(data) == rows
     assert data.labels["rat"].tolist() == frame.index.tolist()
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("above", [0, 300])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        '1,"a,0|1,b,1|1,"c,0|1,d,1',
+        '1,"a,0|1,b,1|1,c",0|1,d,1',
+        '1,",0|1,",1|',
+        '1,"a,0|1,"b",1|',
+        '1,"a, b,0||1,c,1|1,d,1"|',
+        '1,"a,0|1,b,1|',
+        '1,a,"0|1,b",1|',
+        '"1,a,0|1,b,1"|1,c,1',
+    ],
+)
+def test_a_stray_quotation_mark_swallows_no_rows(saved, lines, above, end):
+    text = "session,note,choice|" + "1,x,0|" * above + lines
+    for separator in ",;\t":
+        path = saved(text.replace("|", end).replace(",", separator))
+        assert f"line {above + 2}: a quotation mark" in refusal(path)
+
+
+@pytest.mark.parametrize("text", ['a,0,1\n"b,1,0,1,1\nc",1\n', 'a,0,1\nb,1,"0\nc,1,1\n'])
+def test_a_stray_quotation_mark_swallows_no_sessions(saved, text):
+    assert "line 3: a quotation mark" in refusal(saved("rat,t1,t2,t3,t4\n" + text), wide=True)
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("order", ["session note choice", "note choice", "session choice note"])
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "Welcome, all\nReady, steady, go\n\nPress f, or j\n",
+        "Left, or right\nChoose, now",
+        '<div class="a">\n\t\t<p style="color:rgb(0,0,0); top:0">"Go",</p>\n\t\t<br>\n</div>',
+    ],
+)
+def test_a_cell_may_have_several_lines(saved, cell, order, separator):
+    frame = pd.DataFrame({"session": 1, "note": [cell, "x", cell], "choice": [0, 1, 1]})
+    for quoting in (0, 1):
+        path = saved(frame[order.split()].to_csv(index=False, sep=separator, quoting=quoting))
+        assert sequences(read(path)) == [["0", "1", "1"]]
+
+
+@pytest.mark.parametrize("start", [b"", b"\0\0\0\x01", b"%PDF-1.7\n", b"RIFF\0\x01\0\x02"])
+def test_an_unknown_binary_file_is_refused_as_one(tmp_path, start):
+    (path := tmp_path / "a.dat").write_bytes(start + np.random.default_rng(0).bytes(999))
+    for options in ({}, {"encoding": "latin-1"}):
+        assert re.search("not in a format that fastvb reads.*export", refusal(path, **options))
+
+
+def test_a_stray_quotation_mark_is_found_among_decimal_commas(saved):
+    path = saved('session;rt;choice\n1;0,4;1\n1;"0,5;0\n1;0,6";1\n')
+    assert "line 3: a quotation mark" in refusal(path)
