@@ -8,8 +8,8 @@ from bench.contest import SEED
 from bench.measuring import best
 from bench.records import Record
 from fastvb.inference.sampling import draw_blocks
-from fastvb.kernels.observations.choices import odds_against
 from fastvb.kernels.observations.nodes import FEWEST
+from fastvb.kernels.observations.softmax import odds_against
 from fastvb.kernels.samplers.particles import PARTS
 from fastvb.kernels.simd.lanes import WIDTH, as_lanes, spread, total
 from fastvb.kernels.structured.summaries import PATHS_PER_SET

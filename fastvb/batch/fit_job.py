@@ -131,7 +131,7 @@ def _fit_source(
     populations: list[Any] = []
     job = Job(fits_layout(source, model, settings, results), task, runner.cores)
     if settings.group_labels:
-        from fastvb.batch.sharing import shared_job
+        from fastvb.batch.shared_job import shared_job
 
         job, populations = shared_job(source, model, settings, runner)
     if output is not None:

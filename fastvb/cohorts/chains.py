@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from fastvb.cohorts.correction import Population
 from fastvb.cohorts.gaussians import Floats
 from fastvb.cohorts.population import scores_of, sd_of
-from fastvb.inference.groups import BLOCK
+from fastvb.inference.packed_groups import BLOCK
 
 LogLikelihood = Callable[[Floats], Floats]  # from points (subjects, D, M) to (subjects, M)
 _FIRST_STEPS, _DOUBLINGS, _KEPT_STEPS = 256, 3, 32

@@ -14,8 +14,8 @@ from fastvb.cohorts.subjects import PooledPriors, draw_subjects
 from fastvb.data import MISSED, Dataset
 from fastvb.errors import ModelError
 from fastvb.fields import Arrays
-from fastvb.inference.groups import PackedGroups, joined_samples, some_groups
 from fastvb.inference.methods import structured
+from fastvb.inference.packed_groups import PackedGroups, joined_samples, some_groups
 from fastvb.inference.problem import Problem
 from fastvb.inference.sampling import Sample
 from fastvb.model.specification import Model

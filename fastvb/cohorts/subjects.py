@@ -20,8 +20,8 @@ from fastvb.cohorts.gaussians import (
     student_points,
     weights_of,
 )
-from fastvb.inference.groups import PackedGroups, draws_a_group
-from fastvb.inference.options import EFFECTIVE_DRAWS
+from fastvb.inference.kernel_options import EFFECTIVE_DRAWS
+from fastvb.inference.packed_groups import PackedGroups, draws_a_group
 from fastvb.inference.sampling import Sample
 from fastvb.settings import Settings
 

@@ -11,17 +11,17 @@ class KernelJob(NamedTuple):
 
 
 JOBS = {
-    "draw_by_importance": KernelJob("structured.sampling", "importance sampling"),
-    "draw_by_chains": KernelJob("structured.sampling", "Hamiltonian Monte Carlo"),
+    "draw_by_importance": KernelJob("structured.sampler_jobs", "importance sampling"),
+    "draw_by_chains": KernelJob("structured.sampler_jobs", "Hamiltonian Monte Carlo"),
     "draw_by_tempering": KernelJob(
-        "structured.sampling", "sequential Monte Carlo", needs_slopes=True
+        "structured.sampler_jobs", "sequential Monte Carlo", needs_slopes=True
     ),
-    "evaluate_group": KernelJob("structured.sampling", "the likelihood"),
+    "evaluate_group": KernelJob("structured.sampler_jobs", "the likelihood"),
     "complete_sequence": KernelJob("structured.completion", "the learning curves"),
-    "predict_sequence": KernelJob("structured.prediction", "one-step-ahead prediction"),
+    "predict_sequence": KernelJob("structured.prediction_job", "one-step-ahead prediction"),
     "fit_meanfield": KernelJob("meanfield.job", "the mean-field method", for_each_filter=False),
     "fit_smith_brown": KernelJob("smith_brown", "the EM method", for_each_filter=False),
-    "simulate_sequence": KernelJob("simulation", "simulation", for_each_filter=False),
+    "simulate_sequence": KernelJob("generating", "simulation", for_each_filter=False),
 }
 
 

@@ -58,7 +58,8 @@ def check_memory(model: Model, settings: Settings, lengths: NDArray[np.int64]) -
 @lru_cache(maxsize=64)
 def is_too_vague(model: Model) -> bool:
     """Whether the logits' prior is so wide that the samplers can miss the main mode unawares."""
-    initial_sd, precision = mean_and_sd(model.initial)[1], mean_and_sd(model.precision)[0]
+    initial_sd = mean_and_sd(model.initial)[1]
+    precision = mean_and_sd(model.precision)[0]
     state_sd = math.sqrt(initial_sd**2 + 1 / precision)
     on_logits = {"intercept", "slope"}
     on_logits |= {each.source.name for each in structure_of(model).effects if each.target.place}

@@ -16,7 +16,8 @@ def logits_at(
     data: Dataset, model: Model, parameters: Arrays, state: NDArray[Any], rows: NDArray[Any]
 ) -> NDArray[np.float64]:
     """(rows, draws, L), from named parameters (S, draws, ...) and the state at these rows."""
-    built, readings = structure_of(model), read_columns_of(data, model)
+    built = structure_of(model)
+    readings = read_columns_of(data, model)
     owner = np.searchsorted(data.offsets, rows, "right") - 1
     correct = None if data.correct is None else data.correct[owner]
     before = data.choices[rows - 1]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.fields import Arrays, result_fields
-from fastvb.inference.intervals import exact_interval
+from fastvb.inference.interval_ends import exact_interval
 from fastvb.inference.packing import layout_of, unpack_parameters
 from fastvb.inference.problem import Problem
 from fastvb.kernels import buffers
@@ -29,7 +29,8 @@ PriorMoments = Mapping[str, NDArray[np.float64]]
 
 
 def named_outputs(problem: Problem) -> Arrays:
-    out, model = problem.out, problem.model
+    out = problem.out
+    model = problem.model
     by_trial = (-1, len(problem.sequences.states)) if is_vector(model) else (-1,)
     named: Arrays = {
         "status": out.status,
@@ -63,7 +64,8 @@ def compare_with_priors(named: Arrays, problem: Problem, given: PriorMoments) ->
 
     `given` replaces the model's prior moments, for the parameters that it holds.
     """
-    data, unobserved = problem.data, named["status"] == Status.NO_DATA
+    data = problem.data
+    unobserved = named["status"] == Status.NO_DATA
     named["log_evidence"][unobserved] = 0
     for name, parameter in parameters_of(problem.model).items():
         mean, sd = given[name] if name in given else parameter.moments(data.correct, len(data))

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.fields import Arrays
-from fastvb.kernels import parameters as core
-from fastvb.kernels import priors
+from fastvb.kernels import prior_families
+from fastvb.kernels import vector_layout as core
 from fastvb.kernels.simd.lanes import WIDTH
 from fastvb.model.parameters import Entry, Parameter, parameters_of, with_derived
 from fastvb.model.priors import Beta, Gamma, Prior, mean_and_sd
-from fastvb.model.signals import SIGNAL_KINDS
+from fastvb.model.signal_table import SIGNAL_KINDS
 from fastvb.model.specification import Model, choices_of
 
 
@@ -80,32 +80,37 @@ def _fill_prior(record: Any, prior: Prior, is_positive: bool) -> None:
         return 1 / shape**2 + 1 / (shape + 0.5)
 
     if isinstance(prior, Gamma):
-        record["family"], record["shape"] = priors.GAMMA, prior.shape
+        record["family"], record["shape"] = prior_families.GAMMA, prior.shape
         record["mean"] = math.log(prior.shape / prior.rate)
         record["sd"] = math.sqrt(log_variance(prior.shape))
     elif isinstance(prior, Beta):
-        record["family"], record["shape"], record["other_shape"] = priors.BETA, prior.a, prior.b
+        record["family"], record["shape"], record["other_shape"] = (
+            prior_families.BETA,
+            prior.a,
+            prior.b,
+        )
         record["mean"] = math.log(prior.a / prior.b)
         record["sd"] = math.sqrt(log_variance(prior.a) + log_variance(prior.b))
     elif is_positive:
-        record["family"], record["mean"] = priors.GAMMA, math.log(mean_and_sd(prior)[0])
+        record["family"], record["mean"] = prior_families.GAMMA, math.log(mean_and_sd(prior)[0])
     else:
-        record["family"] = priors.NORMAL
+        record["family"] = prior_families.NORMAL
         record["mean"], record["sd"] = mean_and_sd(prior)
 
 
 @lru_cache(maxsize=64)
-def pack_priors(model: Model) -> priors.Priors:
+def pack_priors(model: Model) -> prior_families.Priors:
     """A row that is no parameter of this model is fixed at 0."""
-    layout, parameters = layout_of(model), parameters_of(model)
-    table = np.zeros(layout.size, priors.PRIOR)
+    layout = layout_of(model)
+    parameters = parameters_of(model)
+    table = np.zeros(layout.size, prior_families.PRIOR)
     for name, parameter in parameters.items():
         rows = layout.rows[name]
-        table["symmetry"][rows] = getattr(priors, parameter.symmetry.name)
+        table["symmetry"][rows] = getattr(prior_families, parameter.symmetry.name)
         table["correlation"][rows] = parameter.correlation
         for row, prior in zip(rows.flat, parameter.priors.flat, strict=True):
             _fill_prior(table[row], prior, is_positive=row == core.PRECISION)
-    return priors.Priors(table, _when_correct(parameters.get("slope")))
+    return prior_families.Priors(table, _when_correct(parameters.get("slope")))
 
 
 def _when_correct(slope: Parameter | None) -> NDArray[np.float64]:
@@ -160,7 +165,8 @@ def thetas_with(
     values: NDArray[np.float64], model: Model, entries: Sequence[Entry], correct: int
 ) -> NDArray[np.float32]:
     """The inverse of `entries_of`. The rest are at their prior means, given `correct`."""
-    layout, (groups, _, draws) = layout_of(model), values.shape
+    layout = layout_of(model)
+    (groups, _, draws) = values.shape
     means = _prior_means(model).copy()
     if len(own := pack_priors(model).correct_slope):
         means[layout.rows["slope"][correct]] = own[0]

@@ -12,9 +12,9 @@ from fastvb.inference.problem import Problem
 from fastvb.inference.threads import driver_for
 from fastvb.kernels.buffers import Drawn, Sample, Sequences
 from fastvb.kernels.filters.kinds import VectorSequences
-from fastvb.kernels.simd.arrays import Floats, Integers, Singles
-from fastvb.kernels.simulation import Design, Truth
-from fastvb.kernels.structured.sampling import Evaluation
+from fastvb.kernels.generating import Design, Truth
+from fastvb.kernels.simd.aliases import Floats, Integers, Singles
+from fastvb.kernels.structured.sampler_jobs import Evaluation
 from fastvb.model.specification import Model
 from fastvb.settings import Settings
 

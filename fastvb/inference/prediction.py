@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.data import Dataset
-from fastvb.inference.options import pack_options
+from fastvb.inference.kernel_options import pack_options
+from fastvb.inference.packed_sequences import pack_sequences
 from fastvb.inference.packing import pack_priors
 from fastvb.inference.sampling import sample_parameters
-from fastvb.inference.sequences import pack_sequences
 from fastvb.inference.threads import run_parallel
 from fastvb.kernels.buffers import Drawn, Sequences
-from fastvb.kernels.structured.prediction import predict_sequence
+from fastvb.kernels.structured.prediction_job import predict_sequence
 from fastvb.model.specification import Model, choices_of
 from fastvb.settings import MAX_EFFORT, Settings
 
@@ -24,7 +24,8 @@ def one_step_ahead(
     data: Dataset, model: Model, settings: Settings, first: int = 0, threads: int | None = None
 ) -> NDArray[np.float64]:
     """P(choice at trial k | the sequence's earlier trials), as trials × choices."""
-    choices, priors = choices_of(model), pack_priors(model)
+    choices = choices_of(model)
+    priors = pack_priors(model)
     whole = pack_sequences(data, model, first, settings.seed)
     effort = min(settings.effort * _EFFORT, MAX_EFFORT)
     options = pack_options(replace(settings, effort=effort), choices)
@@ -34,13 +35,15 @@ def one_step_ahead(
         return place < np.repeat(counts, data.lengths)
 
     def first_trials(counts: NDArray[np.int64]) -> Sequences:
-        kept, offsets = among_first(counts), np.append(0, np.cumsum(counts))
+        kept = among_first(counts)
+        offsets = np.append(0, np.cumsum(counts))
         return whole._replace(
             choices=whole.choices[kept], columns=whole.columns[kept], offsets=offsets
         )
 
     probability = np.empty((len(place), choices))
-    known, own = np.zeros(len(data), np.int64), np.arange(len(data))
+    known = np.zeros(len(data), np.int64)
+    own = np.arange(len(data))
     while (unfinished := known < data.lengths).any():
         sample = sample_parameters(first_trials(known), priors, options, threads, only=unfinished)
         horizon = np.minimum(known + np.maximum(known, _FIRST_HORIZON), data.lengths)

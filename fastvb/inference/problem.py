@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastvb.data import Dataset
-from fastvb.inference.options import pack_options
+from fastvb.inference.kernel_options import pack_options
+from fastvb.inference.packed_sequences import pack_sequences
 from fastvb.inference.packing import layout_of, pack_priors
-from fastvb.inference.sequences import pack_sequences
 from fastvb.inference.threads import run_parallel
 from fastvb.kernels.buffers import SD, Options, Outputs, Sequences
-from fastvb.kernels.priors import Priors
+from fastvb.kernels.prior_families import Priors
 from fastvb.model.specification import Model, choices_of
 from fastvb.settings import Settings
 from fastvb.status import Status
@@ -47,8 +47,10 @@ class Problem:
 
 
 def _allocate(data: Sequences, model: Model, settings: Settings) -> Outputs:
-    count, trials = len(data.correct), len(data.choices)
-    choices, parameters = choices_of(model), layout_of(model).size
+    count = len(data.correct)
+    trials = len(data.choices)
+    choices = choices_of(model)
+    parameters = layout_of(model).size
     states = trials * len(data.states)
     drawn_states = states if settings.keep == "all" else 0
     return Outputs(

@@ -6,11 +6,15 @@ from numpy.typing import NDArray
 from fastvb.inference.threads import run_parallel
 from fastvb.kernels.buffers import Options, Sequences
 from fastvb.kernels.buffers import Sample as Sample
-from fastvb.kernels.parameters import INITIAL, choice_count
-from fastvb.kernels.priors import Priors
+from fastvb.kernels.prior_families import Priors
 from fastvb.kernels.samplers.particles import PARTS
 from fastvb.kernels.simd.lanes import WIDTH
-from fastvb.kernels.structured.sampling import draw_by_chains, draw_by_importance, draw_by_tempering
+from fastvb.kernels.structured.sampler_jobs import (
+    draw_by_chains,
+    draw_by_importance,
+    draw_by_tempering,
+)
+from fastvb.kernels.vector_layout import INITIAL, choice_count
 
 MOST_FOR_IMPORTANCE = 21  # learned parameters; with more, the chains are quicker and safer
 MOST_EVIDENCE_ERROR = 0.5  # nats; with more, the next sampler is tried, or else the fit is flagged

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from fastvb.data import MISSED, Dataset
 from fastvb.errors import share, whole_number
 from fastvb.fields import Arrays
+from fastvb.inference.packed_sequences import column_places, pack_sequences
 from fastvb.inference.packing import pack_parameters, pack_priors, unpack_parameters
-from fastvb.inference.sequences import column_places, pack_sequences
 from fastvb.inference.threads import run_parallel
 from fastvb.kernels.buffers import Sequences
-from fastvb.kernels.simulation import Design, Truth, simulate_sequence
+from fastvb.kernels.generating import Design, Truth, simulate_sequence
 from fastvb.model.columns import needed_columns, usual_design
 from fastvb.model.specification import Model, choices_of, is_vector
 from fastvb.model.structure import structure_of
@@ -39,10 +39,13 @@ def simulate_arrays(
     place of draws from the prior. `columns` gives a value a trial for the columns that the model
     reads. Otherwise covariates are standard normal, stimuli come in turn and a day has 50 trials.
     """
-    count, priors = choices_of(model), pack_priors(model)
+    count = choices_of(model)
+    priors = pack_priors(model)
     offsets = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-    sequences, trials = len(lengths), int(offsets[-1])
-    choices, missed_share = np.zeros(trials, np.int8), 0.0
+    sequences = len(lengths)
+    trials = int(offsets[-1])
+    choices = np.zeros(trials, np.int8)
+    missed_share = 0.0
     if isinstance(missed, np.ndarray):
         choices[missed] = MISSED
     else:
@@ -55,7 +58,8 @@ def simulate_arrays(
     data = Dataset(choices, offsets, tuple(map(str, range(count))), correct, trial_labels=labels)
     packed = pack_sequences(data, model, first, whole_number("seed", seed, 0, MAX_SEED))
     # The kernel fills in the signals, and the covariates that were not given.
-    places, readings = column_places(model), structure_of(model).readings
+    places = column_places(model)
+    readings = structure_of(model).readings
     signals = [each for each in readings if each.use == "signal"]
     drawn = [r for r in readings if r.use == "covariate" and r.column not in (columns or {})]
     drawn_places = np.array([places[reading] for reading in drawn], np.int64)

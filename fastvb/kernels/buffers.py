@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastvb.kernels.simd.arrays import Codes, Floats, Integers, Records, Singles
+from fastvb.kernels.simd.aliases import Codes, Floats, Integers, Records, Singles
 from fastvb.kernels.simd.compiling import equation
 
 UNKNOWN = -1  # a missed choice, or no known correct one
@@ -36,7 +36,7 @@ class Sequences(NamedTuple):
     groups: Integers  # (G + 1): bounds of the runs of sequences that share their parameters
     first: int  # index of the first sequence in the whole dataset
     seed: int
-    core: int  # how many parameters are the core; see `parameters`
+    core: int  # how many parameters are the core; see `vector_layout`
     columns: Singles  # (T, columns): covariates and signals
     effects: Records  # `terms.TERM`
     loadings: Records  # likewise; empty for a scalar state

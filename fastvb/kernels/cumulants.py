@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.kernels.simd.algebra import lower
-from fastvb.kernels.simd.arrays import Integers, LaneArray, Lanes, Singles
+from fastvb.kernels.simd.aliases import Integers, LaneArray, Lanes, Singles
 from fastvb.kernels.simd.compiling import equation, routine
 from fastvb.kernels.simd.lanes import spread
 from fastvb.kernels.simd.scratch import new_lanes, new_matrices
@@ -165,11 +165,13 @@ def _contract(belief: Cumulants, h: Direction, size: int) -> None:
 def project(belief: Cumulants, h: Direction, offset: Lanes, size: int) -> Line:
     """The law of v = h' y + offset, over the first `size` of y. It prepares for `update`."""
     _contract(belief, h, size)
-    covariance, coskew = belief.vectors[COVARIANCE], belief.vectors[_COSKEW]
+    covariance = belief.vectors[COVARIANCE]
+    coskew = belief.vectors[_COSKEW]
     mean = offset
     variance = third = spread(0)
     for term in range(len(h.entries)):
-        entry, weight = h.entries[term], h.weights[term]
+        entry = h.entries[term]
+        weight = h.weights[term]
         mean += weight * belief.mean[entry]
         variance += weight * covariance[entry]
         third += weight * coskew[entry]
@@ -192,7 +194,8 @@ def _update_vectors(belief: Cumulants, line: Line, tilt: Tilt, size: int) -> Non
     curve_unit = 0.5 / (linear_squared * linear_squared)  # 1 / E[q e²]
     half_unit = 0.5 / tilt.variance
     for i in range(size):
-        a, coskew = vectors[COVARIANCE, i], vectors[_COSKEW, i]
+        a = vectors[COVARIANCE, i]
+        coskew = vectors[_COSKEW, i]
         b = coskew * curve_unit
         slope = a + b * tilt.curve.slope
         skew = b * tilt.curve.coskew
@@ -217,17 +220,26 @@ def _update_matrices(belief: Cumulants, line: Line, tilt: Tilt, size: int) -> No
     That matrix is `removed` before the update, and `added` after it.
     """
     vectors = belief.vectors
-    a, b, slope = vectors[COVARIANCE], vectors[_CURVE], vectors[_SLOPE]
-    explained, old_skew, new_skew = vectors[_EXPLAINED], vectors[_OLD_SKEW], vectors[_NEW_SKEW]
+    a = vectors[COVARIANCE]
+    b = vectors[_CURVE]
+    slope = vectors[_SLOPE]
+    explained = vectors[_EXPLAINED]
+    old_skew = vectors[_OLD_SKEW]
+    new_skew = vectors[_NEW_SKEW]
     unit = 1 / line.sd
     curve_change = tilt.curve.variance - 2 * line.linear * line.linear
     for i in range(size):
         # Read once, since the compiler cannot tell that the writes below leave them alone.
-        a_i, b_i, slope_i = a[i], b[i] * curve_change, slope[i]
-        explained_i, old_skew_i, new_skew_i = explained[i], old_skew[i], new_skew[i]
+        a_i = a[i]
+        b_i = b[i] * curve_change
+        slope_i = slope[i]
+        explained_i = explained[i]
+        old_skew_i = old_skew[i]
+        new_skew_i = new_skew[i]
         new_covariance_i = vectors[_NEW_COVARIANCE, i]
         for j in range(i + 1):
-            a_j, slope_j = a[j], slope[j]
+            a_j = a[j]
+            slope_j = slope[j]
             d = belief.contracted[i, j] * unit - a_i * explained[j] - explained_i * a_j
             belief.removed[i, j] = d + a_i * old_skew[j] + old_skew_i * a_j
             belief.added[i, j] = d + slope_i * new_skew[j] + new_skew_i * slope_j
@@ -245,13 +257,19 @@ def update(belief: Cumulants, line: Line, tilt: Tilt, size: int) -> None:
     """After `project`, give e its new law. Only the first `size` entries of y stay meaningful."""
     _update_vectors(belief, line, tilt, size)
     _update_matrices(belief, line, tilt, size)
-    old, new = belief.vectors[COVARIANCE], belief.vectors[_NEW_COVARIANCE]
-    removed, added = belief.removed, belief.added
+    old = belief.vectors[COVARIANCE]
+    new = belief.vectors[_NEW_COVARIANCE]
+    removed = belief.removed
+    added = belief.added
     place = np.uint64(0)
     for i in range(size):
         for j in range(i + 1):
-            added_ij, new_i, new_j = added[i, j], new[i], new[j]
-            removed_ij, old_i, old_j = removed[i, j], old[i], old[j]
+            added_ij = added[i, j]
+            new_i = new[i]
+            new_j = new[j]
+            removed_ij = removed[i, j]
+            old_i = old[i]
+            old_j = old[j]
             for k in range(j + 1):
                 gain = added_ij * new[k] + added[i, k] * new_j + added[j, k] * new_i
                 loss = removed_ij * old[k] + removed[i, k] * old_j + removed[j, k] * old_i

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from fastvb.kernels.buffers import UNKNOWN, as_index
-from fastvb.kernels.parameters import INITIAL, SLOPES, slope_of
-from fastvb.kernels.priors import IS_SLOPE, KEEPS_SIGN
-from fastvb.kernels.simd.arrays import Codes, Floats, Records, Singles
+from fastvb.kernels.prior_families import IS_SLOPE, KEEPS_SIGN
+from fastvb.kernels.simd.aliases import Codes, Floats, Records, Singles
 from fastvb.kernels.simd.compiling import equation, kernel, routine
+from fastvb.kernels.vector_layout import INITIAL, SLOPES, slope_of
 
 
 @equation

@@ -7,10 +7,10 @@ import math
 
 import numpy as np
 
-from fastvb.kernels.parameters import ONE, PRECISION, ZERO
-from fastvb.kernels.simd.arrays import LaneArray, Lanes, Records
+from fastvb.kernels.simd.aliases import LaneArray, Lanes, Records
 from fastvb.kernels.simd.compiling import equation, kernel
 from fastvb.kernels.terms import Track
+from fastvb.kernels.vector_layout import ONE, PRECISION, ZERO
 
 # Whole-number fields are rows of the parameter vector, ZERO or ONE.
 STATE = np.dtype(
@@ -54,7 +54,8 @@ def unit_step_sd(states: Records, theta: LaneArray, state: int) -> Lanes:
 @kernel
 def advance(track: Track, state: LaneArray, noise: LaneArray, out: LaneArray) -> None:
     """After `at_trial`, out = A state + drift + G noise. `noise` may be empty."""
-    wiring, size = track.data.wiring, len(track.data.states)
+    wiring = track.data.wiring
+    size = len(track.data.states)
     for i in range(size):
         value = drift_of(track, i)
         for j in range(size):

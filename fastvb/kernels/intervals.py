@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fastvb.kernels.buffers import LOWER, MEAN, SD, TAIL, UPPER, Options
-from fastvb.kernels.simd.arrays import Floats, LaneArray, Lanes, Record, Records
+from fastvb.kernels.simd.aliases import Floats, LaneArray, Lanes, Record, Records
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.elementary import exp_negative, rough_exp2
 from fastvb.kernels.simd.lanes import WIDTH, spread, total, where

@@ -4,7 +4,7 @@ The state moves as x' = retention x + drift + N(0, noise). A site is a Gaussian 
 exp(pull x - curvature x² / 2), which stands for a trial's likelihood.
 """
 
-from fastvb.kernels.simd.arrays import Lanes
+from fastvb.kernels.simd.aliases import Lanes
 from fastvb.kernels.simd.compiling import equation
 
 # The numerators of the mean and of variance / noise, then their common denominator.

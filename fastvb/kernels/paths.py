@@ -8,14 +8,14 @@ import math
 
 from fastvb.kernels import kalman
 from fastvb.kernels.buffers import UNKNOWN, Outputs
-from fastvb.kernels.observations.choices import odds_against
-from fastvb.kernels.parameters import DRIFT, INITIAL, PRECISION, RETENTION
-from fastvb.kernels.simd.arrays import Codes, Floats, LaneArray, Lanes, Singles, Stream
+from fastvb.kernels.observations.softmax import odds_against
+from fastvb.kernels.simd.aliases import Codes, Floats, LaneArray, Lanes, Singles, Stream
 from fastvb.kernels.simd.compiling import equation, kernel
 from fastvb.kernels.simd.elementary import log
 from fastvb.kernels.simd.lanes import WIDTH, lane, spread, total, where
 from fastvb.kernels.simd.streams import normal_lanes
 from fastvb.kernels.terms import Track, at_state, at_trial
+from fastvb.kernels.vector_layout import DRIFT, INITIAL, PRECISION, RETENTION
 
 # An explosive state stops growing at this square, far past saturation but within float32.
 _FROZEN = 1e20
@@ -51,7 +51,8 @@ def draw_path(
     `even` paths give steadier intervals for each trial, but are a little too rough as whole draws.
     """
     last = len(filtered) - 1
-    mean, smoothed = filtered[last, 0], filtered[last, 1]
+    mean = filtered[last, 0]
+    smoothed = filtered[last, 1]
     deviation = math.sqrt(smoothed) * normal_lanes(stream)
     centre[last] = mean
     offset[last] = _evened(deviation, smoothed) if even else deviation

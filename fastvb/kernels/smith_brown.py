@@ -21,16 +21,16 @@ from fastvb.kernels.buffers import (
     sequence_at,
 )
 from fastvb.kernels.observations.normal_tail import normal_cdf
-from fastvb.kernels.parameters import INITIAL, PRECISION, RETENTION, intercept_of, slope_of
 from fastvb.kernels.paths import draw_whole_path, keep_draws, learning_trial
-from fastvb.kernels.priors import Priors
+from fastvb.kernels.prior_families import Priors
 from fastvb.kernels.simd import streams
-from fastvb.kernels.simd.arrays import Codes, Floats, LaneArray
+from fastvb.kernels.simd.aliases import Codes, Floats, LaneArray
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.elementary import logistic
 from fastvb.kernels.simd.lanes import WIDTH, spread
 from fastvb.kernels.simd.scratch import new_lanes
 from fastvb.kernels.terms import Track
+from fastvb.kernels.vector_layout import INITIAL, PRECISION, RETENTION, intercept_of, slope_of
 from fastvb.status import Status
 
 FIRST_VARIANCE = 0.25
@@ -98,7 +98,8 @@ def maximise(
         iterations += 1
         before = noise
         squares = expect(scores, chance_logit, noise, filtered, smoothed)
-        first, variance = smoothed[1, 0], smoothed[1, 1]
+        first = smoothed[1, 0]
+        variance = smoothed[1, 1]
         if free:
             noise = (squares + variance) / trials
             filtered[0, 0], filtered[0, 1] = first, variance

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastvb.kernels.buffers import NEW_DAY, UNKNOWN, Sequences
-from fastvb.kernels.parameters import PRECISION, intercept_of
-from fastvb.kernels.simd.arrays import LaneArray, Lanes, Record, Singles
+from fastvb.kernels.simd.aliases import LaneArray, Lanes, Record, Singles
 from fastvb.kernels.simd.compiling import equation, kernel
 from fastvb.kernels.simd.lanes import spread
+from fastvb.kernels.vector_layout import PRECISION, intercept_of
 
 # An effect goes from a parameter's row to a core row; a loading, from a state to a choice.
 TERM = np.dtype(
@@ -67,7 +67,8 @@ def begin(theta: LaneArray, local: LaneArray) -> None:
 @kernel
 def _apply_effects(track: Track, k: int) -> None:
     effects = track.data.effects
-    theta, local = track.theta, track.local
+    theta = track.theta
+    local = track.local
     for i in range(len(effects)):
         local[effects[i].target] = theta[effects[i].target]
     for i in range(len(effects)):

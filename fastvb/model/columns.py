@@ -10,9 +10,9 @@ from fastvb.data import MISSED, Dataset
 from fastvb.errors import DataError, suggest
 from fastvb.model.extensions import Signal, column_of
 from fastvb.model.priors import LARGEST
-from fastvb.model.signals import SIGNAL_KINDS
+from fastvb.model.signal_table import SIGNAL_KINDS
 from fastvb.model.specification import Model
-from fastvb.model.structure import Reading, structure_of
+from fastvb.model.structure import ColumnUse, structure_of
 
 TRIALS_A_DAY = 50
 _LARGEST_SIGNAL = 1e30  # well within float32
@@ -61,7 +61,7 @@ def is_stimulus(values: NDArray[Any], label: str | float) -> NDArray[np.bool_]:
     return values == label if values.dtype.kind in "iuf" else values.astype(str) == str(label)
 
 
-def read_columns_of(data: Dataset, model: Model, first: int = 0) -> dict[Reading, NDArray[Any]]:
+def read_columns_of(data: Dataset, model: Model, first: int = 0) -> dict[ColumnUse, NDArray[Any]]:
     """Each of the model's readings, checked. `first` places a refusal in the whole dataset."""
     check_present(model, data.trial_labels)
     check_correct(model, data.correct is not None)
@@ -94,14 +94,16 @@ class _Column(NamedTuple):
 
     def refuse(self, wrong: NDArray[np.bool_], rule: str) -> None:
         if wrong.any():
-            row, offsets = int(wrong.argmax()), self.data.offsets
+            row = int(wrong.argmax())
+            offsets = self.data.offsets
             index = int(np.searchsorted(offsets, row, "right")) - 1
             place = f"trial {row - offsets[index] + 1} of sequence {self.first + index}"
             raise DataError(f"{self.name} is {self.values[row]} on {place}; {rule}.")
 
 
 def _new_days(column: _Column, _: None) -> NDArray[np.bool_]:
-    days, data = column.values, column.data
+    days = column.values
+    data = column.data
     column.refuse((days != days) | (days == ""), "every trial needs its day")
     is_new = np.zeros(len(days), bool)
     is_new[1:] = days[1:] != days[:-1]
@@ -118,7 +120,8 @@ def _covariate(column: _Column, _: None) -> NDArray[np.float64]:
 
 
 def _signal(column: _Column, signal: Signal) -> NDArray[np.float64]:
-    values, kind = column.numbers(), SIGNAL_KINDS[signal.kind]
+    values = column.numbers()
+    kind = SIGNAL_KINDS[signal.kind]
     column.refuse(kind.is_impossible(values), f"{kind.rule}, or blank if missing")
     values = np.minimum(values, signal.deadline or np.inf)
     column.refuse(np.abs(values) > _LARGEST_SIGNAL, "it must be finite")

@@ -6,7 +6,7 @@ from typing import Any
 
 from fastvb.errors import ModelError, suggest, whole_number
 from fastvb.model.priors import Normal, checked_normal, checked_positive, from_table
-from fastvb.model.signals import SIGNAL_KINDS
+from fastvb.model.signal_table import SIGNAL_KINDS
 
 HISTORY = ("previous_choice", "previous_reward")
 MAX_STATES = MAX_TERMS = 16
@@ -125,7 +125,8 @@ def _part(name: str, kind: Any, value: Any) -> Any:
         raise ModelError(f"{name} is {value!r}; it must be a table or a fastvb.{kind.__name__}.")
     changed = {}
     for field in fields(kind):
-        given, place = getattr(value, field.name), f"{name}.{field.name}"
+        given = getattr(value, field.name)
+        place = f"{name}.{field.name}"
         if isinstance(field.default, Normal):
             changed[field.name] = checked_normal(place, given)
         elif field.name in ("name", "column") and given is not field.default:
@@ -144,7 +145,8 @@ def _parts(name: str, kind: Any, values: Any) -> list[Any]:
 
 
 def _covariate(covariate: Covariate) -> Covariate:
-    name, places = f"Covariate {covariate.name!r}", ("choice", "state")
+    name = f"Covariate {covariate.name!r}"
+    places = ("choice", "state")
     if covariate.on not in places:
         raise ModelError(f"{name} is on {covariate.on!r}. {suggest(str(covariate.on), places)}")
     if not isinstance(covariate.drifts, bool):
@@ -170,7 +172,8 @@ def _signal(signal: Signal) -> Signal:
 
 
 def _stimuli(stimuli: Stimuli, choices: int | None) -> Stimuli:
-    labels, answers = stimuli.labels, stimuli.answers
+    labels = stimuli.labels
+    answers = stimuli.answers
     listed = isinstance(labels, list | tuple) and all(
         isinstance(x, str | int | float) for x in labels
     )

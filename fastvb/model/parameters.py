@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fastvb.errors import ModelError
 from fastvb.model.extensions import HISTORY, Covariate, Signal
 from fastvb.model.priors import Normal, Prior, mean_and_sd
-from fastvb.model.signals import SIGNAL_KINDS
+from fastvb.model.signal_table import SIGNAL_KINDS
 from fastvb.model.specification import Model, choices_of, free_choices, is_vector
 
 Named = Mapping[str, NDArray[Any]]

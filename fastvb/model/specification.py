@@ -19,7 +19,7 @@ from fastvb.model.priors import (
     checked_precision,
     mean_and_sd,
 )
-from fastvb.model.signals import SIGNAL_KINDS
+from fastvb.model.signal_table import SIGNAL_KINDS
 
 MAX_CHOICES = 64
 STATES = ("scalar", "per_choice", "per_stimulus")
@@ -127,7 +127,9 @@ def observed_signals(model: Model) -> frozenset[tuple[str, bool, float | None]]:
 def _checked(model: Model) -> dict[str, Any]:
     """Every field in its canonical form: floats, tuples, Normal and Gamma."""
     one_of("states", model.states, STATES)
-    slope, correct_slope, precision = model.slope, model.correct_slope, model.precision
+    slope = model.slope
+    correct_slope = model.correct_slope
+    precision = model.precision
     if model.states != "scalar":
         is_one = isinstance(slope, int | float) and slope == 1
         if not (slope is None or is_one) or correct_slope is not None:

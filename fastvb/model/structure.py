@@ -10,7 +10,7 @@ from fastvb.model.parameters import Entry, covariate_parameter
 from fastvb.model.specification import Model, choices_of, free_choices, is_vector
 
 
-class Reading(NamedTuple):
+class ColumnUse(NamedTuple):
     """Numbers, one a trial, read from a column. `detail` is a stimulus's label, or a Signal."""
 
     column: str
@@ -25,7 +25,7 @@ class Value(NamedTuple):
     and, with `if_correct`, was correct. It is 0 on a day's first trial and after a miss.
     """
 
-    reading: Reading | None = None
+    reading: ColumnUse | None = None
     lagged: bool = False
     after_choice: int | None = None
     if_correct: bool = False
@@ -63,9 +63,9 @@ class Structure:
     centred: list[list[int]] = field(default_factory=list)
     effects: list[Effect] = field(default_factory=list)
     loadings: list[Loading] = field(default_factory=list)
-    readings: list[Reading] = field(default_factory=list)
+    readings: list[ColumnUse] = field(default_factory=list)
 
-    def read(self, reading: Reading) -> Reading:
+    def read(self, reading: ColumnUse) -> ColumnUse:
         if reading not in self.readings:
             self.readings.append(reading)
         return reading
@@ -80,12 +80,12 @@ def structure_of(model: Model) -> Structure:
     built = Structure()
     _add_states(built, model)
     if model.days:
-        new_day = Value(built.read(Reading(model.days.column, "day")))
+        new_day = Value(built.read(ColumnUse(model.days.column, "day")))
         built.effects.append(Effect(Entry("precision"), Entry("day_log_ratio"), new_day))
     for covariate in model.covariates:
         _add_covariate(built, model, covariate)
     for signal in model.signals:
-        built.read(Reading(signal.name, "signal", signal))
+        built.read(ColumnUse(signal.name, "signal", signal))
     if len(built.states) > MAX_STATES:
         raise ModelError(f"This model has {len(built.states)} states; the limit is {MAX_STATES}.")
     return built
@@ -97,7 +97,7 @@ def _add_states(built: Structure, model: Model) -> None:
     elif stimuli := model.stimuli:
         for place, label in enumerate(stimuli.labels):
             state = built.add_state(State(f"stimulus {label}", model.initial))
-            shown = Value(built.read(Reading(stimuli.column, "stimulus", label)))
+            shown = Value(built.read(ColumnUse(stimuli.column, "stimulus", label)))
             answer = stimuli.answers[place] if stimuli.answers else None
             built.loadings.append(Loading(answer, state, shown))
     else:
@@ -109,9 +109,10 @@ def _add_states(built: Structure, model: Model) -> None:
 
 
 def _add_covariate(built: Structure, model: Model, covariate: Covariate) -> None:
-    name, column = covariate_parameter(covariate), column_of(covariate)
+    name = covariate_parameter(covariate)
+    column = column_of(covariate)
     value = Value(
-        None if column is None else built.read(Reading(column, "covariate")),
+        None if column is None else built.read(ColumnUse(column, "covariate")),
         lagged=covariate.name in HISTORY,
         if_correct=covariate.name == "previous_reward" and column is None,
     )

@@ -7,7 +7,7 @@ from typing import Any
 from fastvb.cohorts.models import names_choices
 from fastvb.model.extensions import Coupling, Covariate, Days, Signal
 from fastvb.model.parameters import parameters_of
-from fastvb.model.signals import SIGNAL_KINDS
+from fastvb.model.signal_table import SIGNAL_KINDS
 from fastvb.model.specification import Model
 from fastvb.results.fits import Fits
 from fastvb.results.overview import counted

@@ -9,7 +9,7 @@ import numpy as np
 from fastvb.errors import DataError, suggest
 from fastvb.model.columns import is_stimulus
 from fastvb.model.extensions import Stimuli
-from fastvb.model.signals import SIGNAL_KINDS
+from fastvb.model.signal_table import SIGNAL_KINDS
 from fastvb.reports import style
 from fastvb.reports.fonts import with_fallbacks
 from fastvb.reports.response_panel import choice_legend

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fastvb.inference.options import pack_options
+from fastvb.inference.kernel_options import pack_options
 from fastvb.kernels import intervals
 from fastvb.kernels.buffers import LOWER, MEAN, SD, UPPER
 from fastvb.kernels.simd.lanes import WIDTH, as_lanes

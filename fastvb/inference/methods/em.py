@@ -4,9 +4,9 @@ import numpy as np
 
 from fastvb.data import Dataset
 from fastvb.fields import Arrays
-from fastvb.inference.intervals import narrowest
+from fastvb.inference.interval_ends import narrowest
+from fastvb.inference.kernel_options import interval_scores
 from fastvb.inference.naming import compare_with_priors, named_outputs, result_arrays
-from fastvb.inference.options import interval_scores
 from fastvb.inference.problem import Problem
 from fastvb.kernels.smith_brown import fit_smith_brown
 from fastvb.model.specification import Model

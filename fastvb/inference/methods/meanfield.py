@@ -6,7 +6,7 @@ import numpy as np
 
 from fastvb.data import Dataset
 from fastvb.fields import Arrays
-from fastvb.inference.intervals import exact_interval, normal_interval
+from fastvb.inference.interval_ends import exact_interval, normal_interval
 from fastvb.inference.naming import compare_with_priors, named_outputs, result_arrays
 from fastvb.inference.problem import Problem
 from fastvb.kernels.meanfield.job import fit_meanfield
@@ -33,7 +33,8 @@ def fit(data: Dataset, model: Model, settings: Settings, first: int, threads: in
 
 def _logit_steps(named: Arrays, model: Model, settings: Settings) -> Arrays:
     """Normal, by the delta method: near enough if the precision is known as closely as claimed."""
-    precision, precision_sd = named["precision/mean"][:, None], named["precision/sd"][:, None]
+    precision = named["precision/mean"][:, None]
+    precision_sd = named["precision/sd"][:, None]
     mean = derived_of(model)["logit_step"].compute(named["slope/mean"], named["precision/mean"])
     own = named["slope/sd"] ** 2
     count = own.shape[1]

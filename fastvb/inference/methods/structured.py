@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from fastvb.data import Dataset
 from fastvb.fields import Arrays
-from fastvb.inference.intervals import summarise_draws
+from fastvb.inference.interval_ends import summarise_draws
+from fastvb.inference.kernel_options import pack_options
 from fastvb.inference.limits import is_too_vague
 from fastvb.inference.naming import PriorMoments, compare_with_priors, named_outputs, result_arrays
-from fastvb.inference.options import pack_options
 from fastvb.inference.packing import as_vectors, named_parameters
 from fastvb.inference.problem import Problem
 from fastvb.inference.sampling import MOST_EVIDENCE_ERROR, Sample, sample_parameters
@@ -63,7 +63,8 @@ def complete(problem: Problem, draws: GroupDraws) -> Arrays:
 
 
 def _fit_alone(problem: Problem, only: NDArray[np.bool_]) -> GroupDraws:
-    data, failed = problem.sequences, np.zeros(len(only), bool)
+    data = problem.sequences
+    failed = np.zeros(len(only), bool)
     sample = sample_parameters(data, problem.priors, problem.options, problem.threads, only, failed)
     sample.thetas[failed] = np.nan
     own = np.arange(len(only))
@@ -88,8 +89,11 @@ def _fill_outputs(problem: Problem, draws: GroupDraws, only: NDArray[np.bool_] |
 
 def _results(problem: Problem, draws: GroupDraws) -> Arrays:
     """A group's evidence is divided among its sequences."""
-    sample, group, status = draws.sample, draws.group, problem.out.status
-    effective, empty = sample.effective_draws[group], draws.empty[group]
+    sample = draws.sample
+    group = draws.group
+    status = problem.out.status
+    effective = sample.effective_draws[group]
+    empty = draws.empty[group]
     enough = effective >= problem.options.effective_draws * _LEAST_SHARE_EFFECTIVE
     enough &= sample.log_evidence_error[group] <= MOST_EVIDENCE_ERROR
     sound = status == Status.OK

@@ -9,7 +9,7 @@ from typing import Any
 
 from fastvb.kernels.buffers import Outputs, Sequences
 from fastvb.kernels.paths import crossing_trial
-from fastvb.kernels.simd.arrays import Floats, LaneArray, Lanes, Stream
+from fastvb.kernels.simd.aliases import Floats, LaneArray, Lanes, Stream
 from fastvb.kernels.simd.compiling import generic, kernel, routine
 from fastvb.kernels.simd.elementary import LOG_2, add_exactly, log, split_power_of_two
 from fastvb.kernels.simd.lanes import spread

@@ -2,9 +2,9 @@
 
 from fastvb.kernels.filters import interface
 from fastvb.kernels.filters.lattice import quantiles
-from fastvb.kernels.filters.lattice.forward import LatticeSequences
+from fastvb.kernels.filters.lattice.windows import LatticeSequences
 from fastvb.kernels.filters.scalar import adjoint, splicing
-from fastvb.kernels.filters.scalar.forward import ScalarFilter, ScalarSequences
+from fastvb.kernels.filters.scalar.three_moments import ScalarFilter, ScalarSequences
 from fastvb.kernels.filters.vector import score, smoothing
 from fastvb.kernels.filters.vector.beliefs import VectorFilter, VectorSequences
 

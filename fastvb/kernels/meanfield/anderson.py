@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastvb.kernels.simd.algebra import cholesky, solve
-from fastvb.kernels.simd.arrays import Floats, LaneArray
+from fastvb.kernels.simd.aliases import Floats, LaneArray
 from fastvb.kernels.simd.compiling import kernel, routine
 from fastvb.kernels.simd.lanes import as_lanes, largest, spread, total
 from fastvb.kernels.simd.scratch import new_zeros
@@ -77,7 +77,8 @@ def _find_mixture(history: SweepHistory, count: int) -> int:
     slot = (count - 1) % MEMORY
     size = min(count, MEMORY)
     changes = history.changes
-    gram, factor = history.gram, history.factor
+    gram = history.gram
+    factor = history.factor
     for i in range(size):
         with_newest = with_residual = spread(0)
         for block in range(changes.shape[1]):

@@ -14,9 +14,9 @@ from fastvb.kernels.meanfield.states import (
     residual_variances,
     trials_of,
 )
-from fastvb.kernels.parameters import INITIAL, PRECISION, RETENTION
-from fastvb.kernels.simd.arrays import Records
+from fastvb.kernels.simd.aliases import Records
 from fastvb.kernels.simd.compiling import equation, kernel
+from fastvb.kernels.vector_layout import INITIAL, PRECISION, RETENTION
 
 _FACTORS_A_LOG = 8  # variance ratios multiplied before a log is taken; too few to underflow
 

@@ -26,15 +26,15 @@ from fastvb.kernels.meanfield.states import (
     trials_of,
 )
 from fastvb.kernels.meanfield.sweeps import converge
-from fastvb.kernels.parameters import PRECISION, RETENTION, choice_count
 from fastvb.kernels.paths import crossing_trial, draw_whole_path, keep_draws, learning_trial
-from fastvb.kernels.priors import Priors, prior_for
+from fastvb.kernels.prior_families import Priors, prior_for
 from fastvb.kernels.simd import streams
-from fastvb.kernels.simd.arrays import Codes, LaneArray, Records, Singles, Stream
+from fastvb.kernels.simd.aliases import Codes, LaneArray, Records, Singles, Stream
 from fastvb.kernels.simd.compiling import kernel, routine
 from fastvb.kernels.simd.lanes import WIDTH, as_lanes, spread
 from fastvb.kernels.simd.scratch import new_lanes, new_zeros, padded
 from fastvb.kernels.terms import Track
+from fastvb.kernels.vector_layout import PRECISION, RETENTION, choice_count
 from fastvb.status import Status
 
 _CROSSING_DRAWS = 128  # paths, as many as the default method has effective draws
@@ -141,7 +141,8 @@ def fit_meanfield(
     shape = prior[PRECISION].shape  # of the precision's posterior; 0 if it is fixed
     if target == UNKNOWN:
         _take_prior(q, prior, recursion)
-        status, sweeps = Status.NO_DATA, 0
+        status = Status.NO_DATA
+        sweeps = 0
     else:
         status, sweeps = converge(vector, prior, chosen, target, options.noise, recursion)
         if shape > 0:

@@ -12,14 +12,14 @@ from fastvb.kernels.meanfield.states import (
     StateRecursion,
     trials_of,
 )
-from fastvb.kernels.observations.choices import add_to_parts, odds_from_parts
 from fastvb.kernels.observations.normal_tail import normal_cdf
-from fastvb.kernels.parameters import INITIAL, PRECISION, RETENTION, choice_count
-from fastvb.kernels.simd.arrays import Floats, LaneArray, Lanes, Records, Singles
+from fastvb.kernels.observations.softmax import add_to_parts, odds_from_parts
+from fastvb.kernels.simd.aliases import Floats, LaneArray, Lanes, Records, Singles
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.elementary import log
 from fastvb.kernels.simd.lanes import WIDTH, as_lanes, spread, total, where
 from fastvb.kernels.simd.scratch import new_lanes, new_zeros
+from fastvb.kernels.vector_layout import INITIAL, PRECISION, RETENTION, choice_count
 
 _SCORE = UPPER + 1  # the row of a block's results that holds its distance above chance, in sd
 
@@ -76,7 +76,9 @@ def report_probabilities(
     draws = new_draws(count, len(q.mean), choice_count(q.mean))
     draw_parameters(q, options.summary_noise, draws)
     rows = new_lanes(3, count)
-    winners, losers, odds = rows[0], rows[1], rows[2]
+    winners = rows[0]
+    losers = rows[1]
+    odds = rows[2]
     by_trial = new_zeros(_SCORE + 1, WIDTH)
     in_lanes = as_lanes(by_trial)
     means, sds = as_lanes(q.state_mean), as_lanes(q.state_sd)
@@ -119,7 +121,8 @@ def report_states(
         for k in trials:
             ends[k] = q.state_mean[k + 1] + sds * q.state_sd[k + 1]
     sd = out.state[SD][start:]
-    filtered_mean, filtered_sd = out.filtered_mean[start:], out.filtered_sd[start:]
+    filtered_mean = out.filtered_mean[start:]
+    filtered_sd = out.filtered_sd[start:]
     for k in trials:
         sd[k] = q.state_sd[k + 1]
         filtered_mean[k] = sign * recursion.rows[FILTERED_MEAN, k + 1]

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from fastvb.kernels.meanfield.noise import PAIR_NOISE, STATE_NOISE
 from fastvb.kernels.meanfield.posterior import MeanField
-from fastvb.kernels.observations.choices import slope_range, softmax_of_draws
-from fastvb.kernels.parameters import SLOPES, intercept_of, slope_of
-from fastvb.kernels.simd.arrays import Floats, LaneArray, Lanes, Singles
+from fastvb.kernels.observations.softmax import slope_range, softmax_of_draws
+from fastvb.kernels.simd.aliases import Floats, LaneArray, Lanes, Singles
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.lanes import WIDTH, as_lanes, spread, where
 from fastvb.kernels.simd.scratch import new_lanes, new_zeros
+from fastvb.kernels.vector_layout import SLOPES, intercept_of, slope_of
 
 # Columns of `SoftmaxMoments.sums`, with r = chosen - p and w = p (1 - p).
 RX, R, WXX, WX, W = range(5)
@@ -62,7 +62,8 @@ def draw_parameters(q: MeanField, noise: Singles, draws: SoftmaxDraws) -> None:
         draws.state_noise[2 * i], draws.state_noise[2 * i + 1] = z, -z
     for row in range(SLOPES, len(q.mean)):
         mean = q.mean[row]
-        diagonal, subdiagonal = q.diagonal[row], q.subdiagonal[row]
+        diagonal = q.diagonal[row]
+        subdiagonal = q.subdiagonal[row]
         own = PAIR_NOISE + row - SLOPES
         for i in range(len(normals)):
             offset = diagonal * normals[i, own, 0] + subdiagonal * normals[i, own - 1, 0]

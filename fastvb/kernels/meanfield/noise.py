@@ -9,9 +9,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from fastvb.kernels.parameters import INITIAL, SLOPES
-from fastvb.kernels.simd.arrays import Floats, Singles
+from fastvb.kernels.simd.aliases import Floats, Singles
 from fastvb.kernels.simd.lanes import WIDTH
+from fastvb.kernels.vector_layout import INITIAL, SLOPES
 
 STATE_NOISE, PAIR_NOISE = range(2)  # the variables: the state, then each slope and intercept
 
@@ -38,7 +38,8 @@ def fixed_noise(seed: int, draws: int, parameters: int) -> Singles:
     """
     cube = _latin_hypercube(np.random.default_rng([seed, draws]), draws // 2, parameters)
     # A seed's results rest on which of the dimensions are taken.
-    state, pairs = cube[:, [INITIAL]], cube[:, SLOPES:]
+    state = cube[:, [INITIAL]]
+    pairs = cube[:, SLOPES:]
     if len(cube) > 1:
         pairs -= state * (state * pairs).sum(axis=0) / (state**2).sum(axis=0)
     noise = np.concatenate([state, pairs], axis=1)

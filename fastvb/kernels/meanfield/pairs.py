@@ -7,11 +7,11 @@ from fastvb.kernels.meanfield.posterior import (
     prior_precision,
     set_covariance,
 )
-from fastvb.kernels.parameters import SLOPES, choice_count, intercept_of, slope_of
 from fastvb.kernels.simd.algebra import cholesky, solve
-from fastvb.kernels.simd.arrays import Floats, LaneArray, Records
+from fastvb.kernels.simd.aliases import Floats, LaneArray, Records
 from fastvb.kernels.simd.compiling import equation, kernel
 from fastvb.kernels.simd.lanes import as_lanes, spread, total
+from fastvb.kernels.vector_layout import SLOPES, choice_count, intercept_of, slope_of
 
 _INFLATION = 1.00001  # of the information's diagonal, which outweighs float32's rounding
 _LONGEST_STEP = 2.0  # or the prior's sd, if that is less

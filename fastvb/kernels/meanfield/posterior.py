@@ -3,11 +3,11 @@
 import math
 from typing import NamedTuple
 
-from fastvb.kernels.parameters import PRECISION, RETENTION
-from fastvb.kernels.simd.arrays import Lanes, Records, Singles
+from fastvb.kernels.simd.aliases import Lanes, Records, Singles
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.lanes import as_lanes
 from fastvb.kernels.simd.scratch import padded
+from fastvb.kernels.vector_layout import PRECISION, RETENTION
 
 _LEAST_PRECISION = 1e-6  # of the prior's, should rounding cancel a pair's information
 _ROUNDING_FLOOR = 0.003  # of a mean: a unit this large stays well above float32's rounding
@@ -68,7 +68,8 @@ def prior_precision(prior: Records, row: int) -> tuple[float, float, float]:
 def prior_gradient(prior: Records, row: int, first: float, second: float) -> tuple[float, float]:
     """Of a pair's log prior density at (first, second)."""
     p11, p12, p22 = prior_precision(prior, row)
-    d1, d2 = prior[row].mean - first, prior[row + 1].mean - second
+    d1 = prior[row].mean - first
+    d2 = prior[row + 1].mean - second
     return p11 * d1 + p12 * d2, p12 * d1 + p22 * d2
 
 
@@ -78,7 +79,9 @@ def set_covariance(
 ) -> None:
     """Make a pair's covariance the inverse of its prior precision plus the information h."""
     p11, p12, p22 = prior_precision(prior, row)
-    h11, h12, h22 = h11 + p11, h12 + p12, h22 + p22
+    h11 = h11 + p11
+    h12 = h12 + p12
+    h22 = h22 + p22
     regression = h12 / h22 if p22 else 0.0
     marginal_precision = max(h11 - regression * h12, p11 * _LEAST_PRECISION)
     q.diagonal[row] = 1 / math.sqrt(marginal_precision) if p11 else 0.0
@@ -111,7 +114,8 @@ def _weight(mean: Lanes, sd: Lanes) -> Lanes:
 def set_weights(q: MeanField, weights: MeanField) -> None:
     """Overwrite `weights` with about 1 / posterior sd, by which a change in q is measured."""
     means, sds = as_lanes(q.state_mean), as_lanes(q.state_sd)
-    for_means, for_sds = as_lanes(weights.state_mean), as_lanes(weights.state_sd)
+    for_means = as_lanes(weights.state_mean)
+    for_sds = as_lanes(weights.state_sd)
     for block in range(len(means)):
         for_means[block] = for_sds[block] = _weight(means[block], sds[block])
     for row in range(RETENTION, len(q.mean)):

@@ -14,10 +14,10 @@ from fastvb.kernels.meanfield.posterior import (
     prior_precision,
     variance_of,
 )
-from fastvb.kernels.parameters import DRIFT, INITIAL, PRECISION, RETENTION, SLOPES
-from fastvb.kernels.simd.arrays import Records
+from fastvb.kernels.simd.aliases import Records
 from fastvb.kernels.simd.compiling import equation, kernel
 from fastvb.kernels.simd.lanes import as_lanes, where
+from fastvb.kernels.vector_layout import DRIFT, INITIAL, PRECISION, RETENTION, SLOPES
 
 _LONGEST_LOG_SCALE = 0.5  # Newton's step is trusted this far
 
@@ -50,7 +50,8 @@ def shift_states(q: MeanField, prior: Records) -> None:
     curvature = 1 / (prior[INITIAL].sd * prior[INITIAL].sd)
     gradient = curvature * (prior[INITIAL].mean - q.state_mean[0])
     for row in range(RETENTION, len(prior), 2):
-        rate, variance = _shift_rate(q, row), variance_of(q, row)
+        rate = _shift_rate(q, row)
+        variance = variance_of(q, row)
         _, p12, p22 = prior_precision(prior, row)
         if p22 == 0 and (rate != 0 or variance > 0):
             return

@@ -13,11 +13,11 @@ from fastvb.kernels.meanfield.posterior import (
     set_covariance,
     variance_of,
 )
-from fastvb.kernels.parameters import DRIFT, INITIAL, PRECISION, RETENTION
-from fastvb.kernels.simd.arrays import Floats, Records, Singles
+from fastvb.kernels.simd.aliases import Floats, Records, Singles
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.lanes import as_lanes, spread, total
 from fastvb.kernels.simd.scratch import new_zeros, padded
+from fastvb.kernels.vector_layout import DRIFT, INITIAL, PRECISION, RETENTION
 
 # Rows of `StateRecursion.rows`, which has a column for each state.
 FILTERED_MEAN, FILTERED_VARIANCE = range(2)
@@ -74,7 +74,8 @@ def _run_filter(q: MeanField, prior: Records, rows: Singles, fractions: Floats) 
     ahead = prior[INITIAL].mean, prior[INITIAL].sd ** 2 / noise, 1.0
     for start in range(0, states, _RESCALING_INTERVAL):
         for k in range(start, min(start + _RESCALING_INTERVAL, states)):
-            pull, curvature = rows[_PULL, k], rows[_CURVATURE, k]
+            pull = rows[_PULL, k]
+            curvature = rows[_CURVATURE, k]
             filtered, ahead = kalman.step_in_fractions(ahead, pull, curvature, retention, drift)
             fractions[0, k], fractions[1, k], fractions[2, k] = filtered
         share = 1 / ahead[2]
@@ -96,7 +97,8 @@ def filter_states(
     -E[precision] (var(retention) x² + 2 cov(retention, drift) x) / 2.
     """
     noise = mean_transition(q)[2]
-    step_pull, step_curvature = -covariance_of(q, RETENTION), variance_of(q, RETENTION)
+    step_pull = -covariance_of(q, RETENTION)
+    step_curvature = variance_of(q, RETENTION)
     rows = as_lanes(recursion.rows)
     means = as_lanes(q.state_mean)
     for block in range(len(means)):
@@ -134,7 +136,8 @@ def smooth_states(q: MeanField, recursion: StateRecursion, out: MeanField) -> St
     x = xx = r = rx = mean_squares = explained = spread(0)
     for block in range(len(sds)):
         gain = rows[_GAIN, block]
-        correction, next_variance = rows[_NEXT_CORRECTION, block], rows[_NEXT_VARIANCE, block]
+        correction = rows[_NEXT_CORRECTION, block]
+        next_variance = rows[_NEXT_VARIANCE, block]
         mean = rows[FILTERED_MEAN, block] + gain * correction
         variance = gain * gain * next_variance + rows[_CONDITIONAL_VARIANCE, block]
         means[block], sds[block] = mean, math.sqrt(variance)

@@ -24,12 +24,12 @@ from fastvb.kernels.meanfield.states import (
     trials_of,
     update_transition,
 )
-from fastvb.kernels.observations.choices import slope_range
-from fastvb.kernels.parameters import INITIAL, SLOPES, choice_count, slope_of
-from fastvb.kernels.simd.arrays import Floats, LaneArray, Lanes, Records, Singles
+from fastvb.kernels.observations.softmax import slope_range
+from fastvb.kernels.simd.aliases import Floats, LaneArray, Lanes, Records, Singles
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.lanes import WIDTH, as_lanes, largest, spread
 from fastvb.kernels.simd.scratch import new_lanes, new_zeros, padded
+from fastvb.kernels.vector_layout import INITIAL, SLOPES, choice_count, slope_of
 from fastvb.status import Status
 
 # The largest change in a sweep, in posterior sd, at up to _USUAL_DRAWS: it leaves far less than
@@ -101,7 +101,8 @@ def _step_states(q: MeanField, smoothed: MeanField) -> float:
     steepness = slope_range(q.mean) + 1e-9
     one_logit = 1 / steepness
     means, sds = as_lanes(q.state_mean), as_lanes(q.state_sd)
-    new_means, new_sds = as_lanes(smoothed.state_mean), as_lanes(smoothed.state_sd)
+    new_means = as_lanes(smoothed.state_mean)
+    new_sds = as_lanes(smoothed.state_sd)
     longest = spread(0)
     for block in range(len(means)):
         sds[block] += _sd_share(steepness * sds[block]) * (new_sds[block] - sds[block])
@@ -150,12 +151,14 @@ def converge(
 ) -> tuple[int, int]:
     """Overwrite the posterior in `vector`, and the recursion. Returns the status and the sweeps."""
     trials = trials_of(recursion)
-    rough_noise, full_noise = noise[:1], noise[1:]
+    rough_noise = noise[:1]
+    full_noise = noise[1:]
     draws = 2 * len(full_noise)
     tolerance = max(TOLERANCE * min(_USUAL_DRAWS / draws, 1.0), _LEAST_TOLERANCE)
     room = _new_room(prior, trials, draws)
     history = anderson.new_history(len(vector))
-    point, before = as_lanes(vector), new_lanes(1, len(vector) // WIDTH)[0]
+    point = as_lanes(vector)
+    before = new_lanes(1, len(vector) // WIDTH)[0]
     weight_vector = new_zeros(1, len(vector))[0]
     weights = as_lanes(weight_vector)
     q = view_posterior(vector, trials, len(prior))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastvb.kernels.simd.arrays import Lanes, Singles
+from fastvb.kernels.simd.aliases import Lanes, Singles
 from fastvb.kernels.simd.compiling import equation
 from fastvb.kernels.simd.lanes import WIDTH, largest, total
 
@@ -20,11 +20,12 @@ _RULES_A_LOGIT = 1.5  # for each logit in one sd; the nodes are then about 2.5 l
 _MOST_SKEW = 0.3  # a sixth of the skewness; beyond it the warp folds over too much
 
 
-def _rules() -> tuple[Singles, Singles]:
-    spacings = np.zeros(MOST + 1, np.float32)
-    points = np.zeros((MOST + 1, MAX_NODES, 3), np.float32)
-    for half in range(FEWEST, MOST + 1):
-        last_node = min(3.3 + 0.1 * half, 4.2)
+def rule_table(most: int, furthest: float) -> tuple[Singles, Singles]:
+    """The spacings and the POINTS of each rule up to `most`, with no node past `furthest` sd."""
+    spacings = np.zeros(most + 1, np.float32)
+    points = np.zeros((most + 1, 2 * most + 1, 3), np.float32)
+    for half in range(FEWEST, most + 1):
+        last_node = min(3.3 + 0.1 * half, furthest)
         spacings[half] = last_node / half
         z = np.arange(-half, half + 1) * float(spacings[half])
         # Exact moments up to the sixth, or their errors would compound over the trials.
@@ -35,7 +36,7 @@ def _rules() -> tuple[Singles, Singles]:
     return spacings, points
 
 
-SPACINGS, POINTS = _rules()
+SPACINGS, POINTS = rule_table(MOST, furthest=4.2)
 
 
 class Nodes(NamedTuple):

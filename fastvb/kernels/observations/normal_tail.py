@@ -2,7 +2,7 @@
 
 import math
 
-from fastvb.kernels.simd.arrays import Lanes
+from fastvb.kernels.simd.aliases import Lanes
 from fastvb.kernels.simd.compiling import equation
 from fastvb.kernels.simd.elementary import LOG_2PI, exp_negative, log
 from fastvb.kernels.simd.lanes import where

@@ -1,6 +1,5 @@
 """The choice's likelihood at a row of nodes, and its derivatives, with three exps a rival."""
 
-from fastvb.kernels.observations.choices import line_against, rival
 from fastvb.kernels.observations.nodes import (
     POINTS,
     SPACINGS,
@@ -10,11 +9,12 @@ from fastvb.kernels.observations.nodes import (
     node_count,
     node_offset,
 )
-from fastvb.kernels.parameters import choice_count, intercept_of, slope_of
-from fastvb.kernels.simd.arrays import LaneArray, Lanes
+from fastvb.kernels.observations.softmax import line_against, rival
+from fastvb.kernels.simd.aliases import LaneArray, Lanes
 from fastvb.kernels.simd.compiling import equation
 from fastvb.kernels.simd.elementary import LOG_2, exp2_unchecked
 from fastvb.kernels.simd.lanes import spread
+from fastvb.kernels.vector_layout import choice_count, intercept_of, slope_of
 
 # With the nodes within _REACH logits of their centre (twice that, once warped), odds clamped at
 # _CLAMP there stay negligible or overwhelming, and within float32.

@@ -5,37 +5,23 @@ nodes are equally spaced, which keeps their accuracy when that step is far sharp
 The rule suits the widest lane, so no lane's result depends on the others beyond the rule's error.
 """
 
-import numpy as np
-
 from fastvb.kernels.cumulants import Line, Regression, Tilt
-from fastvb.kernels.simd.arrays import LaneArray, Lanes, Singles
+from fastvb.kernels.observations.nodes import FEWEST, WEIGHT, Z_SQUARED, Z, rule_table
+from fastvb.kernels.simd.aliases import LaneArray, Lanes, Singles
 from fastvb.kernels.simd.compiling import equation, routine
 from fastvb.kernels.simd.elementary import exp_unchecked, log
 from fastvb.kernels.simd.lanes import largest, spread
 from fastvb.kernels.simd.scratch import new_lanes
 
-_FEWEST, _MOST = 3, 64  # rule h has 2 h + 1 nodes
+_MOST = 64  # rule h has 2 h + 1 nodes
 _RULES_A_LOGIT = 2.0  # of sd: nodes are then about two logits apart, which resolves the logistic
 _WIDEST = _MOST / _RULES_A_LOGIT  # sd in logits; a wider lane's step is softened to match
-_WEIGHT, _Z, _HERMITE = range(3)  # columns of _RULES; the last is z² - 1
 _LIKELIHOOD, _WEIGHTED, _INCREMENT = range(3)  # rows of the table of values at the nodes
 _MOST_LOG_ODDS = 40.0  # weights then stay normal float32 numbers
 _LEAST_VARIANCE = 0.02  # of the prediction's; the nodes cannot resolve a sharper update
 
 
-def _rules() -> Singles:
-    rules = np.zeros((_MOST + 1, 2 * _MOST + 1, 3), np.float32)
-    for half in range(_FEWEST, _MOST + 1):
-        z = np.linspace(-1, 1, 2 * half + 1) * min(3.3 + 0.1 * half, 4.4)
-        # Exact moments up to the sixth, or their errors would compound over the trials.
-        powers = z ** np.array([[0], [2], [4], [6]])
-        shapes = powers * np.exp(-(z**2) / 2)
-        weights = np.linalg.solve(powers @ shapes.T, [1, 1, 3, 15]) @ shapes
-        rules[half, : len(z)] = np.column_stack([weights, z, z**2 - 1])
-    return rules
-
-
-_RULES = _rules()
+_RULES = rule_table(_MOST, furthest=4.4)[1]
 
 
 @routine
@@ -45,13 +31,13 @@ def new_rival_table() -> LaneArray:
 
 @equation
 def _standardised(line: Line, node: Singles) -> Lanes:
-    return line.linear * node[_Z] + line.square * node[_HERMITE]
+    return line.linear * node[Z] + line.square * node[Z_SQUARED]
 
 
 @equation
 def _rule_for(line: Line) -> int:
     widest = largest(min(line.sd, _WIDEST))
-    return min(max(int(widest * _RULES_A_LOGIT) + 1, _FEWEST), _MOST)
+    return min(max(int(widest * _RULES_A_LOGIT) + 1, FEWEST), _MOST)
 
 
 @equation
@@ -65,7 +51,7 @@ def _weigh_nodes(line: Line, has_increment: bool, table: LaneArray) -> int:
         log_odds = mean + sd * _standardised(line, _RULES[half, i])
         inverse = 1 + exp_unchecked(min(max(log_odds, -_MOST_LOG_ODDS), _MOST_LOG_ODDS))
         table[_LIKELIHOOD, i] = likelihood = 1 / inverse
-        table[_WEIGHTED, i] = likelihood * _RULES[half, i, _WEIGHT]
+        table[_WEIGHTED, i] = likelihood * _RULES[half, i, WEIGHT]
         if has_increment:
             table[_INCREMENT, i] = log(inverse) * softening
     return half
@@ -90,7 +76,8 @@ def tilt_by_rival(line: Line, has_increment: bool, table: LaneArray) -> Tilt:
     mass = e = ee = eee = h = he = hee = hh = spread(0)  # h is z² - 1
     for i in range(2 * half + 1):
         weight = table[_WEIGHTED, i]
-        value, hermite = _standardised(line, _RULES[half, i]), _RULES[half, i, _HERMITE]
+        value = _standardised(line, _RULES[half, i])
+        hermite = _RULES[half, i, Z_SQUARED]
         mass += weight
         h += weight * hermite
         hh += weight * (hermite * hermite)
@@ -108,7 +95,7 @@ def tilt_by_rival(line: Line, has_increment: bool, table: LaneArray) -> Tilt:
             value = _standardised(line, _RULES[half, i])
             s += weight
             ss += weight * table[_INCREMENT, i]
-            sh += weight * _RULES[half, i, _HERMITE]
+            sh += weight * _RULES[half, i, Z_SQUARED]
             se += weight * value
             see += weight * value * value
 

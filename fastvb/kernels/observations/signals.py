@@ -17,7 +17,7 @@ import numpy as np
 
 from fastvb.kernels.observations import signal_kinds
 from fastvb.kernels.simd import streams
-from fastvb.kernels.simd.arrays import LaneArray, Lanes, Record, Stream
+from fastvb.kernels.simd.aliases import LaneArray, Lanes, Record, Stream
 from fastvb.kernels.simd.compiling import equation, kernel
 from fastvb.kernels.simd.lanes import spread
 from fastvb.kernels.terms import Track

@@ -7,7 +7,6 @@ import math
 
 from fastvb.kernels.buffers import UNKNOWN, as_index
 from fastvb.kernels.observations import signals
-from fastvb.kernels.observations.choices import draw_choice, odds_against
 from fastvb.kernels.observations.nodes import (
     MAX_NODES,
     POINTS,
@@ -19,8 +18,9 @@ from fastvb.kernels.observations.nodes import (
 )
 from fastvb.kernels.observations.odds_series import invert_choice, pass_choice
 from fastvb.kernels.observations.signals import has_signals
+from fastvb.kernels.observations.softmax import draw_choice, odds_against
 from fastvb.kernels.simd import streams
-from fastvb.kernels.simd.arrays import Floats, LaneArray, Lanes, Stream
+from fastvb.kernels.simd.aliases import Floats, LaneArray, Lanes, Stream
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.elementary import exp
 from fastvb.kernels.simd.lanes import spread
@@ -91,7 +91,8 @@ def _add_signals(track: Track, k: int, nodes: Nodes, inverse: LaneArray, out: La
 @equation
 def weigh_nodes(track: Track, k: int, nodes: Nodes, table: LaneArray) -> tuple[int, Lanes]:
     """(row, log_scale), such that the likelihood at node i is exp(log_scale) / table[row, i]."""
-    row, chosen = _ONES, chosen_on(track, k)
+    row = _ONES
+    chosen = chosen_on(track, k)
     if chosen != UNKNOWN:
         row = _CHOICE_INVERSE
         invert_choice(track.local, chosen, nodes, table[_ONES], table[row])

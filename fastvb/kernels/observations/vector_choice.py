@@ -22,18 +22,18 @@ from fastvb.kernels.cumulants import (
     third_count,
     update,
 )
-from fastvb.kernels.observations.choices import rival
 from fastvb.kernels.observations.rival_quadrature import (
     new_rival_table,
     rival_probabilities,
     tilt_by_rival,
 )
-from fastvb.kernels.parameters import intercept_of
-from fastvb.kernels.simd.arrays import LaneArray, Lanes, Singles
+from fastvb.kernels.observations.softmax import rival
+from fastvb.kernels.simd.aliases import LaneArray, Lanes, Singles
 from fastvb.kernels.simd.compiling import equation, routine
 from fastvb.kernels.simd.elementary import exp, exp_negative, log
 from fastvb.kernels.simd.lanes import spread
 from fastvb.kernels.simd.scratch import new_matrices
+from fastvb.kernels.vector_layout import intercept_of
 
 _LEAST_MASS = 1e-30  # a normal float32 number
 _EVEN_VARIANCE = 4.0  # of v, at which a site's two forms count alike; set by finite differences
@@ -143,7 +143,8 @@ def observe_choice(
 def widen_sites(sites: LaneArray, regressions: LaneArray) -> None:
     """Turn a lone state's sites into those of all the states, which regress on it."""
     for index in range(len(sites)):
-        with_state, with_normaliser = sites[index, 0], sites[index, 1]
+        with_state = sites[index, 0]
+        with_normaliser = sites[index, 1]
         for i in range(len(regressions)):
             sites[index, i] = regressions[i] * with_state
         sites[index, len(regressions)] = with_normaliser
@@ -157,7 +158,8 @@ def _add_along(
     for term in range(len(h.entries)):
         half[h.entries[term]] += 0.5 * along * h.weights[term]
     for term in range(len(h.entries)):
-        i, weight = h.entries[term], h.weights[term]
+        i = h.entries[term]
+        weight = h.weights[term]
         on[-1, i] += weight * pull
         for j in range(size):
             on[i, j] += weight * half[j]

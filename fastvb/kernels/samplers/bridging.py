@@ -3,8 +3,8 @@
 import math
 
 from fastvb.kernels.samplers import density
-from fastvb.kernels.samplers.chains import POINT, Mover
 from fastvb.kernels.samplers.density import IMPOSSIBLE, Target
+from fastvb.kernels.samplers.markov_moves import POINT, Mover
 from fastvb.kernels.samplers.particles import Particles
 from fastvb.kernels.samplers.proposal import (
     Proposals,
@@ -15,7 +15,7 @@ from fastvb.kernels.samplers.proposal import (
     take_point,
 )
 from fastvb.kernels.simd.algebra import invert
-from fastvb.kernels.simd.arrays import LaneArray, Stream
+from fastvb.kernels.simd.aliases import LaneArray, Stream
 from fastvb.kernels.simd.compiling import kernel
 from fastvb.kernels.simd.elementary import logistic
 from fastvb.kernels.simd.lanes import WIDTH, as_lanes, spread, total, where
@@ -83,7 +83,8 @@ def bridge(
     of_chains: LaneArray, of_fresh: LaneArray, share_effective: float
 ) -> tuple[float, float]:
     """The log evidence and its error, from the log weights of both kinds of draw."""
-    estimate, variance = mean_and_sd(of_chains)[0], 0.0
+    estimate = mean_and_sd(of_chains)[0]
+    variance = 0.0
     for _ in range(_ITERATIONS):
         up, up_variance = _mean_chance(of_fresh, 1.0, estimate)
         down, down_variance = _mean_chance(of_chains, -1.0, estimate)

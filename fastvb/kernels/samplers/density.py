@@ -9,7 +9,7 @@ that it stands for its mirror image.
 
 from typing import Any, NamedTuple
 
-from fastvb.kernels.simd.arrays import Floats, LaneArray, Lanes, Stream
+from fastvb.kernels.simd.aliases import Floats, LaneArray, Lanes, Stream
 from fastvb.kernels.simd.compiling import generic
 
 FEATURE, SIDE = -2, -1

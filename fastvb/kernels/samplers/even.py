@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastvb.kernels.simd.arrays import Floats, LaneArray, Stream
+from fastvb.kernels.simd.aliases import Floats, LaneArray, Stream
 from fastvb.kernels.simd.compiling import kernel
 from fastvb.kernels.simd.lanes import as_lanes, where
 from fastvb.kernels.simd.streams import uniform, uniform_lanes

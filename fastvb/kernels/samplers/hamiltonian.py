@@ -4,7 +4,8 @@ import math
 
 from fastvb.kernels.samplers import density
 from fastvb.kernels.samplers.bridging import bridge, weigh_both
-from fastvb.kernels.samplers.chains import (
+from fastvb.kernels.samplers.density import FEATURE, SIDE, Estimate, Target
+from fastvb.kernels.samplers.markov_moves import (
     ACCEPTANCE,
     LOG_LIKELIHOOD,
     ON_LIKELIHOOD,
@@ -20,11 +21,10 @@ from fastvb.kernels.samplers.chains import (
     new_mover,
     special_moves,
 )
-from fastvb.kernels.samplers.density import FEATURE, SIDE, Estimate, Target
 from fastvb.kernels.samplers.particles import Particles, new_particles
 from fastvb.kernels.samplers.proposal import draw_point, new_proposals
 from fastvb.kernels.simd.algebra import invert
-from fastvb.kernels.simd.arrays import LaneArray, Stream
+from fastvb.kernels.simd.aliases import LaneArray, Stream
 from fastvb.kernels.simd.compiling import kernel, routine
 from fastvb.kernels.simd.lanes import WIDTH, as_lanes, lane, largest, spread, total, where
 from fastvb.kernels.simd.scratch import new_lanes, new_zeros
@@ -94,9 +94,11 @@ def _warm_up(
     """Climb until the density stops rising, then settle. Returns the plan and the evaluations."""
     size = len(mover.momentum)
     plan = Trajectory(_FIRST_STEP_SIZE, 2, 1.0, False)
-    step_size, width = _FIRST_STEP_SIZE, 1.0
+    step_size = _FIRST_STEP_SIZE
+    width = 1.0
     best, steady_for = -math.inf, 0
-    settling, evaluations = _LEAST_SETTLING, 0
+    settling = _LEAST_SETTLING
+    evaluations = 0
     for iteration in range(_MOST_WARM_UP):
         climbing = steady_for < _CLIMB_ENDS
         if climbing or steady_for == settling // 2:
@@ -150,16 +152,19 @@ def sample_by_chains(
     size = len(target.geometry.centre)
     fewest = 2 * int(effective_draws / WIDTH)
     most = 8 * fewest + 2 * size
-    particles, logs = new_particles(most, size), new_lanes(2, most)
+    particles = new_particles(most, size)
+    logs = new_lanes(2, most)
     particles.weights.fill(1)
     points, weights = as_lanes(particles.values), as_lanes(particles.weights)
-    proposals, mover = new_proposals(target.geometry, 2, _FIRST_WIDTH), new_mover(target.geometry)
+    proposals = new_proposals(target.geometry, 2, _FIRST_WIDTH)
+    mover = new_mover(target.geometry)
     state = as_lanes(new_zeros(STATE_ROWS, (size + 2) * WIDTH))
     draw_point(target, proposals, 0, 0, stream, state[POINT])
     evaluate(target, state)
     plan, evaluations = _warm_up(target, mover, state, weights, stream)
 
-    blocks, ess = 0, 0.0
+    blocks = 0
+    ess = 0.0
     while blocks < most and ess < effective_draws:
         for _ in range(min(max(blocks // 8, fewest - blocks, 1), most - blocks)):
             hamiltonian_move(target, mover, state, plan, stream)

@@ -24,7 +24,7 @@ from fastvb.kernels.samplers.proposal import (
     refit,
     take_point,
 )
-from fastvb.kernels.simd.arrays import Floats, LaneArray, Stream
+from fastvb.kernels.simd.aliases import Floats, LaneArray, Stream
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.elementary import log_sum
 from fastvb.kernels.simd.lanes import WIDTH, as_lanes, spread, total
@@ -66,11 +66,13 @@ def _draw_round(
     stream: Stream,
 ) -> None:
     """Draw the range of `blocks` from proposal `number`, and reweigh all the earlier ones."""
-    points, proposals = as_lanes(rounds.particles.values), rounds.proposals
+    points = as_lanes(rounds.particles.values)
+    proposals = rounds.proposals
     start, stop = blocks
     rounds.log_sizes[number] = math.log((stop - start) * WIDTH)
     for block in range(stop):
-        point, is_new = points[block], block >= start
+        point = points[block]
+        is_new = block >= start
         if is_new:
             draw_point(target, proposals, number, block, stream, point)
             log_prior = density.log_prior_over_side(target, point)
@@ -78,7 +80,8 @@ def _draw_round(
             rounds.log_mixture[block] = spread(IMPOSSIBLE)
             rounds.shares[block] = share
         take_point(target, proposals, point)
-        joint, mixture = rounds.log_joint[block], rounds.log_mixture[block]
+        joint = rounds.log_joint[block]
+        mixture = rounds.log_mixture[block]
         for version in range(0 if is_new else number, number + 1):
             own = log_density(proposals, version)
             mixture = log_sum(mixture, own + rounds.log_sizes[version])
@@ -111,9 +114,11 @@ def _run_rounds(
 
     The first proposal is overwritten with the last.
     """
-    weights, fewest = as_lanes(rounds.particles.weights), _fewest_to_refit(target)
+    weights = as_lanes(rounds.particles.weights)
+    fewest = _fewest_to_refit(target)
     usual_blocks = max(int(4 * fewest / WIDTH + 0.5), 2)
-    next_blocks, drawn = usual_blocks, 0
+    next_blocks = usual_blocks
+    drawn = 0
     ess = 0.0
     for number in range(_MOST_ROUNDS - 1):
         share = min(ess, 3 * fewest) ** 2 + 1e-4  # a proposal is as good as the draws behind it
@@ -160,7 +165,8 @@ def sample_by_importance(
     flattery = max(1.0, size / _DIMENSIONS_A_GOAL)
     target_ess = effective_draws * flattery
     capacity = int(_PATIENCE * max(target_ess, _LEAST_PATIENT_GOAL)) // WIDTH
-    particles, logs = new_particles(capacity, size), new_lanes(4, capacity)
+    particles = new_particles(capacity, size)
+    logs = new_lanes(4, capacity)
     proposals = new_proposals(target.geometry, _MOST_ROUNDS, 1.0)
     rounds = Rounds(
         particles,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastvb.kernels.samplers.density import IMPOSSIBLE
-from fastvb.kernels.simd.arrays import Integers, LaneArray, Singles, Stream
+from fastvb.kernels.simd.aliases import Integers, LaneArray, Singles, Stream
 from fastvb.kernels.simd.compiling import kernel, routine
 from fastvb.kernels.simd.elementary import exp_negative, logistic
 from fastvb.kernels.simd.lanes import WIDTH, as_lanes, largest, spread, total, where
@@ -51,7 +51,8 @@ def effective_draws_of_batches(points: LaneArray, weights: LaneArray, ends: Inte
 
     `ends` cuts the blocks into independent batches, whose disagreement gives a mean's variance.
     """
-    size, mass = points.shape[1] - 2, spread(0)
+    size = points.shape[1] - 2
+    mass = spread(0)
     for block in range(len(points)):
         mass += weights[block]
     inverse = 0.0
@@ -60,7 +61,8 @@ def effective_draws_of_batches(points: LaneArray, weights: LaneArray, ends: Inte
         for block in range(len(points)):
             first += weights[block] * points[block, i]
         mean = total(first) / total(mass)
-        between, start = 0.0, 0
+        between = 0.0
+        start = 0
         for end in ends:
             pull = spread(0)
             for block in range(start, end):
@@ -81,12 +83,14 @@ def pick(weights: Singles, stream: Stream, picks: Integers) -> None:
         summed += weights[i]
     stride = summed / len(picks)
     goal = uniform(stream) * stride
-    source, reached = 0, 0.0
+    source = 0
+    reached = 0.0
     for i in range(len(picks)):
         while source < len(weights) and not reached > goal:
             reached += weights[source]
             source += 1
-        part_start, rank = i % PARTS * (len(picks) // PARTS), i // PARTS
+        part_start = i % PARTS * (len(picks) // PARTS)
+        rank = i // PARTS
         other = part_start + int(uniform(stream) * (rank + 1))
         picks[part_start + rank] = picks[other]
         picks[other] = source - 1
@@ -128,7 +132,8 @@ def number_cells(first: LaneArray, second: LaneArray, weights: LaneArray) -> Non
     _to_shares(first, weights)
     _to_shares(second, weights)
     for block in range(len(first)):
-        stratum, within = spread(0), second[block]
+        stratum = spread(0)
+        within = second[block]
         for bound in range(1, STRATA):
             is_past = first[block] * STRATA >= bound
             stratum += where(is_past, 1, 0)
@@ -144,7 +149,8 @@ def resample(particles: Particles, cells: Singles, blocks: int, stream: Stream) 
         starts[int(cell) + 1] += 1
     for cell in range(CELLS):
         starts[cell + 1] += starts[cell]
-    order, weights = np.empty(len(cells), np.int64), np.empty(len(cells), np.float32)
+    order = np.empty(len(cells), np.int64)
+    weights = np.empty(len(cells), np.float32)
     for i in range(len(cells)):
         place = starts[int(cells[i])]
         starts[int(cells[i])] += 1
@@ -161,7 +167,8 @@ def resample(particles: Particles, cells: Singles, blocks: int, stream: Stream) 
 @routine
 def shuffled(values: Singles, stream: Stream) -> Singles:
     """A copy with the lanes of all its blocks in a random order."""
-    order, copy = np.empty(len(values) * WIDTH, np.int64), new_floats(len(values), values.shape[1])
+    order = np.empty(len(values) * WIDTH, np.int64)
+    copy = new_floats(len(values), values.shape[1])
     for i in range(len(order)):
         other = int(uniform(stream) * (i + 1))
         order[i] = order[other]

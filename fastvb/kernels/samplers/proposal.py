@@ -13,7 +13,7 @@ from fastvb.kernels.samplers import density
 from fastvb.kernels.samplers.density import IMPOSSIBLE, Geometry, Target
 from fastvb.kernels.samplers.even import EVEN_DIMENSIONS, even_uniforms
 from fastvb.kernels.simd.algebra import cholesky
-from fastvb.kernels.simd.arrays import Floats, Integers, LaneArray, Lanes, Stream
+from fastvb.kernels.simd.aliases import Floats, Integers, LaneArray, Lanes, Stream
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.elementary import log, log_sum
 from fastvb.kernels.simd.lanes import spread, total
@@ -51,7 +51,8 @@ def _normalise(proposals: Proposals, version: int) -> None:
 @kernel
 def set_scale(proposals: Proposals, version: int, covariance: Floats, width: float) -> None:
     """Give a version the coordinates' `covariance`, `width` times as wide."""
-    rows, factor = proposals.rows, proposals.factors[version]
+    rows = proposals.rows
+    factor = proposals.factors[version]
     for i in range(len(rows)):
         for j in range(i + 1):
             if i == proposals.feature or j == proposals.feature:
@@ -66,7 +67,8 @@ def set_scale(proposals: Proposals, version: int, covariance: Floats, width: flo
 @routine
 def new_proposals(geometry: Geometry, rounds: int, width: float) -> Proposals:
     """Room for `rounds` versions; the first resembles the prior, `width` times as wide."""
-    size, leading = len(geometry.centre), geometry.leading
+    size = len(geometry.centre)
+    leading = geometry.leading
     proposals = Proposals(
         np.empty(size + 1, np.int64),
         leading,
@@ -107,8 +109,10 @@ def take_point(target: Target, proposals: Proposals, point: LaneArray) -> None:
 
 @kernel
 def log_density(proposals: Proposals, version: int) -> Lanes:
-    rows, z = proposals.rows, proposals.scores
-    centre, factor = proposals.centres[version], proposals.factors[version]
+    rows = proposals.rows
+    z = proposals.scores
+    centre = proposals.centres[version]
+    factor = proposals.factors[version]
     exponent = (FREEDOM + len(rows) - 1) / 2
     summed = spread(IMPOSSIBLE)
     for image in range(len(proposals.preimages)):
@@ -132,7 +136,9 @@ def draw_point(
     """Blocks that are numbered from 0 make one even sequence, whatever their versions."""
     uniforms = proposals.uniforms
     even_uniforms(block, proposals.shifts, stream, uniforms)
-    rows, factor, z = proposals.rows, proposals.factors[version], proposals.scores
+    rows = proposals.rows
+    factor = proposals.factors[version]
+    z = proposals.scores
     product = uniforms[-1]
     for _ in range(FREEDOM // 2 - 1):
         product *= uniform_lanes(stream)
@@ -155,8 +161,10 @@ def refit(
 ) -> None:
     """Make a version match weighted moments, keeping the share `inertia` of the last's scale."""
     rows = proposals.rows
-    centre, matrix = proposals.centres[version], proposals.factors[version]
-    last_centre, last = proposals.centres[version - 1], proposals.factors[version - 1]
+    centre = proposals.centres[version]
+    matrix = proposals.factors[version]
+    last_centre = proposals.centres[version - 1]
+    last = proposals.factors[version - 1]
     widening = min(1 + _WIDENING / len(rows), _MOST_WIDENING)
     summed = spread(0)
     for block in range(len(weights)):

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastvb.kernels.samplers import density
-from fastvb.kernels.samplers.chains import (
+from fastvb.kernels.samplers.density import Estimate, Target
+from fastvb.kernels.samplers.markov_moves import (
     ACCEPTANCE,
     LOG_LIKELIHOOD,
     ON_LIKELIHOOD,
@@ -26,7 +27,6 @@ from fastvb.kernels.samplers.chains import (
     new_mover,
     special_moves,
 )
-from fastvb.kernels.samplers.density import Estimate, Target
 from fastvb.kernels.samplers.particles import (
     Particles,
     copy_picked,
@@ -35,7 +35,7 @@ from fastvb.kernels.samplers.particles import (
     pick,
     weigh,
 )
-from fastvb.kernels.simd.arrays import Floats, Integers, LaneArray, Singles, Stream
+from fastvb.kernels.simd.aliases import Floats, Integers, LaneArray, Singles, Stream
 from fastvb.kernels.simd.compiling import kernel, routine
 from fastvb.kernels.simd.lanes import WIDTH, as_lanes, spread
 from fastvb.kernels.simd.scratch import new_floats, new_lanes, new_zeros
@@ -50,8 +50,10 @@ _MOST_RUNS = 5  # each with twice the particles of the last
 _ERROR_IN_DRAWS = 2.0  # the goal for the evidence's error, times √(the goal for effective draws)
 
 
-class Population(NamedTuple):
-    values: Singles  # (blocks, STATE_ROWS × (D + 2) × WIDTH): `chains` states, island by island
+class Islands(NamedTuple):
+    values: (
+        Singles  # (blocks, STATE_ROWS × (D + 2) × WIDTH): `markov_moves` states, island by island
+    )
     spare: Singles  # likewise
     weights: Singles  # (blocks × WIDTH)
     picks: Integers  # (an island's particles)
@@ -59,9 +61,10 @@ class Population(NamedTuple):
 
 
 @routine
-def _new_population(island_blocks: int, size: int) -> Population:
-    blocks, columns = ISLANDS * island_blocks, STATE_ROWS * (size + 2) * WIDTH
-    return Population(
+def _new_islands(island_blocks: int, size: int) -> Islands:
+    blocks = ISLANDS * island_blocks
+    columns = STATE_ROWS * (size + 2) * WIDTH
+    return Islands(
         new_zeros(blocks, columns),
         new_floats(blocks, columns),
         new_floats(1, blocks * WIDTH)[0],
@@ -88,7 +91,7 @@ def _next_rise(log_likelihoods: LaneArray, most: float, weights: LaneArray) -> f
 
 @kernel
 def _resample_islands(
-    population: Population, log_likelihoods: LaneArray, rise: float, stream: Stream
+    population: Islands, log_likelihoods: LaneArray, rise: float, stream: Stream
 ) -> None:
     blocks = len(population.values) // ISLANDS
     weights = population.weights[: blocks * WIDTH]
@@ -98,22 +101,26 @@ def _resample_islands(
         population.log_evidences[island] += log_sum_of_weights - math.log(len(weights))
         pick(weights, stream, population.picks)
         copy_picked(population.values[own], population.picks, population.spare[own])
-    values, spare = as_lanes(population.values), as_lanes(population.spare)
+    values = as_lanes(population.values)
+    spare = as_lanes(population.spare)
     for block in range(len(values)):
         for row in range(values.shape[1]):
             values[block, row] = spare[block, row]
 
 
 @routine
-def _temper(target: Target, mover: Mover, population: Population, stream: Stream) -> float:
+def _temper(target: Target, mover: Mover, population: Islands, stream: Stream) -> float:
     """Take fresh particles from the prior to the posterior. Returns the evaluations made."""
-    size, blocks = len(target.geometry.centre), len(population.values)
+    size = len(target.geometry.centre)
+    blocks = len(population.values)
     states = as_lanes(population.values.reshape(blocks, STATE_ROWS, (size + 2) * WIDTH))
     for block in range(blocks):
         density.draw_prior(target, stream, states[block, POINT])
         evaluate(target, states[block])
     log_likelihoods = new_lanes(1, blocks)[0]
-    power, step_size, evaluations = 0.0, 0.8, blocks
+    power = 0.0
+    step_size = 0.8
+    evaluations = blocks
     for number in range(_MOST_POWERS):
         for block in range(blocks):
             log_likelihoods[block] = states[block, VALUES, LOG_LIKELIHOOD]
@@ -144,7 +151,8 @@ def _combine(log_evidences: Floats, island_blocks: int, weights: LaneArray) -> t
     top = -math.inf
     for island in range(len(log_evidences)):
         top = max(top, log_evidences[island])
-    block, mean = 0, 0.0
+    block = 0
+    mean = 0.0
     for island in range(len(log_evidences)):
         for _ in range(island_blocks << island // ISLANDS):
             weights[block] = spread(math.exp(log_evidences[island] - top))
@@ -161,15 +169,18 @@ def _combine(log_evidences: Floats, island_blocks: int, weights: LaneArray) -> t
 def sample_by_tempering(
     target: Target, effective_draws: float, stream: Stream
 ) -> tuple[Particles, Estimate]:
-    size, mover = len(target.geometry.centre), new_mover(target.geometry)
+    size = len(target.geometry.centre)
+    mover = new_mover(target.geometry)
     island_blocks = max(int(effective_draws / (4 * WIDTH)), 1)
     particles = new_particles(ISLANDS * island_blocks * ((1 << _MOST_RUNS) - 1), size)
     points, weights = as_lanes(particles.values), as_lanes(particles.weights)
-    log_evidences, ends = np.empty(ISLANDS * _MOST_RUNS), np.empty(ISLANDS * _MOST_RUNS, np.int64)
-    blocks, evaluations = 0, 0.0
+    log_evidences = np.empty(ISLANDS * _MOST_RUNS)
+    ends = np.empty(ISLANDS * _MOST_RUNS, np.int64)
+    blocks = 0
+    evaluations = 0.0
     # Each preview beyond the first stands for four times the data, and so two runs' cost.
     for run in range(max(_MOST_RUNS - 2 * max(target.geometry.previews - 1, 0), 1)):
-        population = _new_population(island_blocks << run, size)
+        population = _new_islands(island_blocks << run, size)
         evaluations += _temper(target, mover, population, stream)
         for island in range(ISLANDS):
             log_evidences[run * ISLANDS + island] = population.log_evidences[island]

@@ -2,7 +2,7 @@
 
 import math
 
-from fastvb.kernels.simd.arrays import Floats, LaneArray
+from fastvb.kernels.simd.aliases import Floats, LaneArray
 from fastvb.kernels.simd.compiling import equation, kernel
 from fastvb.kernels.simd.lanes import spread
 

@@ -115,7 +115,7 @@ def generic(declaration: Callable[..., Any]) -> Any:
     return declaration
 
 
-class Entry(NamedTuple):
+class EntryPoint(NamedTuple):
     """A function that is compiled for one signature."""
 
     call: Callable[..., Any]
@@ -130,7 +130,7 @@ def entry(
     signature: tuple[Any, ...],
     on_compiling: Callable[[], None] = lambda: None,
     **options: Any,
-) -> Entry:
+) -> EntryPoint:
     """Load a function from a cache file of its own, called `name`, or else compile it.
 
     Numba's cache does not notice an edit to a callee in another file, so the name also carries a
@@ -144,4 +144,4 @@ def entry(
     call = compiled.compile(signature)
     result = compiled.overloads[signature]
     address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
-    return Entry(call, address, cache.why_not_kept, compiled)
+    return EntryPoint(call, address, cache.why_not_kept, compiled)

@@ -15,8 +15,8 @@ import numpy as np
 from numba import prange, types
 from numpy.typing import NDArray
 
-from fastvb.kernels.simd.arrays import Integers
-from fastvb.kernels.simd.compiling import Entry, entry
+from fastvb.kernels.simd.aliases import Integers
+from fastvb.kernels.simd.compiling import EntryPoint, entry
 from fastvb.kernels.simd.lanes import instruction
 
 _QUEUE_KINDS = types.int64, types.int64[::1], types.int64[::1], types.boolean[::1]
@@ -93,8 +93,8 @@ def _drive_in_parallel(
 class Driver:
     """A job and one of the loops, compiled for one set of argument types."""
 
-    job: Entry
-    loop: Entry
+    job: EntryPoint
+    loop: EntryPoint
 
     @classmethod
     def of(

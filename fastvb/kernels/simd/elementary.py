@@ -7,7 +7,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from fastvb.kernels.simd.arrays import Lanes
+from fastvb.kernels.simd.aliases import Lanes
 from fastvb.kernels.simd.compiling import equation
 from fastvb.kernels.simd.lanes import FLOATS, INTEGERS, LANES, instruction
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastvb.kernels.simd.arrays import LaneArray, Singles
+from fastvb.kernels.simd.aliases import LaneArray, Singles
 from fastvb.kernels.simd.compiling import equation, routine
 from fastvb.kernels.simd.lanes import WIDTH, as_lanes
 

@@ -2,7 +2,7 @@
 
 import math
 
-from fastvb.kernels.simd.arrays import LaneArray
+from fastvb.kernels.simd.aliases import LaneArray
 from fastvb.kernels.simd.compiling import kernel
 from fastvb.kernels.simd.lanes import WIDTH, largest, spread, total
 

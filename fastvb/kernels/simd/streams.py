@@ -7,7 +7,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from fastvb.kernels.simd.arrays import Lanes, Stream
+from fastvb.kernels.simd.aliases import Lanes, Stream
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.elementary import log
 from fastvb.kernels.simd.lanes import FLOATS, INTEGERS, LANES, WIDTH, instruction, repeat
@@ -57,7 +57,8 @@ def uniform(stream: Stream) -> float:
 def normal(stream: Stream) -> float:
     """One standard normal, by Marsaglia's polar method."""
     while True:
-        u, v = 2 * uniform(stream) - 1, 2 * uniform(stream) - 1
+        u = 2 * uniform(stream) - 1
+        v = 2 * uniform(stream) - 1
         square = u * u + v * v
         if square < 1:
             return u * math.sqrt(-2 * math.log(square) / square)

@@ -17,17 +17,17 @@ from fastvb.kernels.filters.interface import (
     smooth,
 )
 from fastvb.kernels.intervals import report_quantity
-from fastvb.kernels.parameters import INITIAL
 from fastvb.kernels.paths import keep_draws, learning_trial
 from fastvb.kernels.samplers.particles import PARTS, shuffled
 from fastvb.kernels.simd import streams
-from fastvb.kernels.simd.arrays import Codes, Floats, Singles
+from fastvb.kernels.simd.aliases import Codes, Floats, Singles
 from fastvb.kernels.simd.compiling import kernel, routine
 from fastvb.kernels.simd.lanes import WIDTH, as_lanes
 from fastvb.kernels.simd.scratch import new_lanes, padded
 from fastvb.kernels.structured.group import stream_of
 from fastvb.kernels.structured.summaries import report_parameters, report_trials
 from fastvb.kernels.terms import Track
+from fastvb.kernels.vector_layout import INITIAL
 from fastvb.status import Status
 
 _LONG = 1000  # trials; beyond this, the skewed stretches are those with probabilities of 0 and 1
@@ -63,7 +63,8 @@ def _keep_joint_draws(work: Filter, index: int, drawn: Drawn, care: int, out: Ou
 
     The sequences of one group keep the same parameter sets in the same order.
     """
-    data, group = work.data, drawn.group[index]
+    data = work.data
+    group = drawn.group[index]
     start, stop, correct = sequence_at(data, index)
     stream = streams.open_stream(data.seed, data.first + index, streams.KEEPING)
     shuffling = streams.open_stream(data.seed, drawn.group_numbers[group], streams.SHUFFLING)
@@ -81,13 +82,15 @@ def complete_sequence(
     index: int, data: Sequences, drawn: Drawn, options: Options, out: Outputs
 ) -> None:
     start, stop, correct = sequence_at(data, index)
-    trials, states = stop - start, len(data.states)
+    trials = stop - start
+    states = len(data.states)
     stream = stream_of(data, index, index + 1, streams.DRAWING)
     thetas = as_lanes(drawn.thetas[drawn.group[index]])
     report_parameters(thetas, data.core, options, index, out)
 
     # One part of the parameter sets gets several paths each, or two where the tails are long.
-    work, local = new_smoother(data, trials, options.chance_logit), new_lanes(1, data.core)[0]
+    work = new_smoother(data, trials, options.chance_logit)
+    local = new_lanes(1, data.core)[0]
     track = Track(data, start, stop, correct, thetas[0], local)
     run_filter(work, track, True)
     care = care_needed(work, track)
@@ -97,7 +100,8 @@ def complete_sequence(
     count = PATHS_PER_SET * blocks
     paths = new_lanes(count, (trials + 1) * states)
     sums = np.zeros((_ABOVE + 1, trials * states))
-    initials, crossings = new_lanes(1, count)[0], new_lanes(1, count)[0]
+    initials = new_lanes(1, count)[0]
+    crossings = new_lanes(1, count)[0]
     for block in range(blocks):
         track = Track(data, start, stop, correct, thetas[block], local)
         if block:

@@ -7,13 +7,13 @@ import numpy as np
 
 from fastvb.kernels.buffers import Sequences, sequence_at
 from fastvb.kernels.filters.interface import add_gradient, new_filter, run_filter
-from fastvb.kernels.parameters import PRECISION
 from fastvb.kernels.simd import streams
-from fastvb.kernels.simd.arrays import Integers, LaneArray, Lanes, Stream
+from fastvb.kernels.simd.aliases import Integers, LaneArray, Lanes, Stream
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.elementary import add_exactly
 from fastvb.kernels.simd.lanes import spread
 from fastvb.kernels.terms import Track
+from fastvb.kernels.vector_layout import PRECISION
 
 _END_OF_SEQUENCE = 1000  # unlike any choice
 
@@ -59,7 +59,8 @@ def trials_in(group: Group) -> int:
 @kernel
 def group_log_likelihood(group: Group, theta: LaneArray, skipped: int, trials: int) -> Lanes:
     """Of so many of the group's trials, after the first `skipped`."""
-    data, first = group.work.data, group.offsets[0] + skipped
+    data = group.work.data
+    first = group.offsets[0] + skipped
     summed = lost = spread(0)
     for i in range(len(group.offsets) - 1):
         start, stop, correct = sequence_at(data, group.first + i)

@@ -7,12 +7,12 @@ them, and if the state moves quickly, almost any of the three might be the one i
 import math
 
 from fastvb.kernels.buffers import UNKNOWN
-from fastvb.kernels.observations.choices import slope_range
-from fastvb.kernels.parameters import PRECISION, choice_count
-from fastvb.kernels.simd.arrays import Codes, LaneArray
+from fastvb.kernels.observations.softmax import slope_range
+from fastvb.kernels.simd.aliases import Codes, LaneArray
 from fastvb.kernels.simd.compiling import kernel
 from fastvb.kernels.simd.lanes import WIDTH, total
 from fastvb.kernels.structured.space import Space
+from fastvb.kernels.vector_layout import PRECISION, choice_count
 
 # In a stretch that favours a choice it is made this often, and elsewhere at most that often.
 _FAVOURED_SHARE, _USUAL_SHARE = 0.85, 0.4

@@ -13,8 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastvb.kernels.direction import changes_sign, is_slope, slope_pivot
-from fastvb.kernels.parameters import INITIAL, SLOPES
-from fastvb.kernels.priors import (
+from fastvb.kernels.prior_families import (
     GAMMA,
     constrain,
     draw_from_prior,
@@ -23,11 +22,12 @@ from fastvb.kernels.priors import (
     unconstrain,
 )
 from fastvb.kernels.samplers.density import SIDE
-from fastvb.kernels.simd.arrays import Floats, Integers, LaneArray, Lanes, Records, Stream
+from fastvb.kernels.simd.aliases import Floats, Integers, LaneArray, Lanes, Records, Stream
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.lanes import WIDTH, lane_numbers, spread, where
 from fastvb.kernels.simd.scratch import new_lanes
 from fastvb.kernels.simd.streams import normal_lanes
+from fastvb.kernels.vector_layout import INITIAL, SLOPES
 
 _WIDEST_GAMMA = 3.0  # sd of the log, for a first proposal; a vague gamma's is mostly near 0
 
@@ -76,7 +76,8 @@ def _new_mirror(prior: Records, core: int, rows: Integers, levels: Floats) -> Mi
     if levels[0] and not math.isnan(pivot):
         pivot = prior[core - 2].mean
     pivots = np.empty(len(rows))
-    gap, slopes = 0.0, 0
+    gap = 0.0
+    slopes = 0
     for i in range(len(rows)):
         pivots[i] = 0 * pivot if changes_sign(prior, rows[i]) else math.nan
         if is_slope(prior, rows[i]):
@@ -188,7 +189,8 @@ def to_coordinates(space: Space, side: Lanes, on_vector: LaneArray, gradient: La
 @kernel
 def _excess_level(space: Space, vector: LaneArray, kind: int) -> Lanes:
     """How far the slopes (0) or the intercepts (1) lie above their most probable level."""
-    excess, precision = spread(0), space.levels[kind]
+    excess = spread(0)
+    precision = space.levels[kind]
     if precision:
         for row in range(SLOPES + kind, space.core, 2):
             entry = space.prior[row]
@@ -210,7 +212,9 @@ def draw_levels(space: Space, stream: Stream, theta: LaneArray) -> None:
 @kernel
 def log_prior_on_side(space: Space, point: LaneArray, side: Lanes) -> Lanes:
     """With any level integrated out. Leaves its derivatives by the vector in `vectors[1]`."""
-    prior, vector, on_vector = space.prior, space.vectors[0], space.vectors[1]
+    prior = space.prior
+    vector = space.vectors[0]
+    on_vector = space.vectors[1]
     unfold(space, point, side, vector)
     for kind in range(2):
         excess = _excess_level(space, vector, kind)
@@ -224,7 +228,8 @@ def log_prior_on_side(space: Space, point: LaneArray, side: Lanes) -> Lanes:
         own, on_vector[row] = log_kernel(entry, vector[row])
         summed += own
         if entry.cross_precision:
-            offset, before = vector[row] - entry.mean, vector[row - 1] - prior[row - 1].mean
+            offset = vector[row] - entry.mean
+            before = vector[row - 1] - prior[row - 1].mean
             summed -= entry.cross_precision * offset * before
             on_vector[row] -= entry.cross_precision * before
             on_vector[row - 1] -= entry.cross_precision * offset

@@ -7,14 +7,14 @@ import numpy as np
 from fastvb.kernels.buffers import LOWER, MEAN, SD, TAIL, UPPER, Options, Outputs
 from fastvb.kernels.filters.interface import PATHS_PER_SET
 from fastvb.kernels.intervals import fill_tails, report_quantity, summarise
-from fastvb.kernels.observations.choices import mean_slope, odds_from_parts, softmax_in_parts
-from fastvb.kernels.parameters import PRECISION, slope_of
-from fastvb.kernels.simd.arrays import Floats, LaneArray, Records
+from fastvb.kernels.observations.softmax import mean_slope, odds_from_parts, softmax_in_parts
+from fastvb.kernels.simd.aliases import Floats, LaneArray, Records
 from fastvb.kernels.simd.compiling import kernel, routine
 from fastvb.kernels.simd.elementary import rough_log2
 from fastvb.kernels.simd.lanes import WIDTH, spread, total
 from fastvb.kernels.simd.scratch import new_lanes
 from fastvb.kernels.terms import Track, at_state, begin
+from fastvb.kernels.vector_layout import PRECISION, slope_of
 
 
 @routine
@@ -98,7 +98,8 @@ def report_trials(
     count = out.probability.shape[2]
     rows = count + len(track.data.states)
     draws = new_lanes(rows, len(paths))
-    terms, summed = new_lanes(1, count)[0], new_lanes(1, count)[0]
+    terms = new_lanes(1, count)[0]
+    summed = new_lanes(1, count)[0]
     summary = np.empty(SD + 1)
     locals_ = new_lanes(len(thetas), len(track.local))
     for i in range(len(thetas)):

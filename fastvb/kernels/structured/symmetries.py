@@ -9,15 +9,15 @@ import math
 
 from fastvb.kernels.buffers import UNKNOWN
 from fastvb.kernels.direction import changes_sign, is_slope, is_symmetric
-from fastvb.kernels.observations.choices import mean_slope
-from fastvb.kernels.parameters import DRIFT, PRECISION, SLOPES, slope_of
+from fastvb.kernels.observations.softmax import mean_slope
 from fastvb.kernels.samplers.density import SIDE
-from fastvb.kernels.simd.arrays import Floats, LaneArray, Lanes, Records, Stream
+from fastvb.kernels.simd.aliases import Floats, LaneArray, Lanes, Records, Stream
 from fastvb.kernels.simd.compiling import equation, kernel
 from fastvb.kernels.simd.elementary import exp, log
 from fastvb.kernels.simd.lanes import spread, total, where
 from fastvb.kernels.simd.streams import uniform_lanes
 from fastvb.kernels.structured.space import Mirror, Space, is_anchor, reflected, unfold
+from fastvb.kernels.vector_layout import DRIFT, PRECISION, SLOPES, slope_of
 
 _SLIDE = 1.5  # the log of a typical scaling, over √(learned slopes + 1)
 
@@ -43,7 +43,8 @@ def log_slope_size(space: Space, point: LaneArray) -> Lanes:
         core[row] = spread(space.prior[row].mean)
     for i in range(space.slopes):
         core[space.rows[i]] = point[i]
-    level, square = mean_slope(core), spread(1e-12)
+    level = mean_slope(core)
+    square = spread(1e-12)
     for row in range(SLOPES, space.core, 2):
         floor = 0.1 * min(space.prior[row].sd, 1.0)
         square += (core[row] - level) * (core[row] - level) + floor * floor
@@ -79,12 +80,15 @@ def fold_about(space: Space, axis: Floats, points: LaneArray, weights: LaneArray
 
     The axis then moves to their weighted mean, as in two-means clustering.
     """
-    prior, mirror = space.prior, space.mirror
-    vector, sums = space.vectors[0], space.vectors[1]
+    prior = space.prior
+    mirror = space.mirror
+    vector = space.vectors[0]
+    sums = space.vectors[1]
     for row in range(len(prior)):
         sums[row] = spread(0)
     for block in range(len(points)):
-        point, projection = points[block], spread(0)
+        point = points[block]
+        projection = spread(0)
         for i in range(len(space.rows)):
             if not math.isnan(mirror.pivots[i]):
                 projection += axis[space.rows[i]] * (point[i] - mirror.pivots[i])
@@ -107,7 +111,8 @@ def _exchange_rows(
 
     A single choice that is fixed or anchored is then put back, with all the rest moved alike.
     """
-    pinned_row, pinned = 0, 0
+    pinned_row = 0
+    pinned = 0
     of_one = of_other = is_pinned = spread(0)
     for row in range(SLOPES + kind, space.core, 2):
         choice = (row - SLOPES) // 2

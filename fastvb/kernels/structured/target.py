@@ -7,11 +7,10 @@ import numpy as np
 
 from fastvb.kernels.buffers import UNKNOWN, Sequences, as_index
 from fastvb.kernels.direction import target_choice
-from fastvb.kernels.parameters import choice_count, slope_of
-from fastvb.kernels.priors import Priors, constrain, prior_for
+from fastvb.kernels.prior_families import Priors, constrain, prior_for
 from fastvb.kernels.samplers import density
 from fastvb.kernels.samplers.density import FEATURE, SIDE, Geometry
-from fastvb.kernels.simd.arrays import Floats, LaneArray, Lanes, Stream
+from fastvb.kernels.simd.aliases import Floats, LaneArray, Lanes, Stream
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.elementary import log_sum, logistic
 from fastvb.kernels.simd.lanes import spread, where
@@ -42,6 +41,7 @@ from fastvb.kernels.structured.symmetries import (
     scale_step,
     scaled_dimensions,
 )
+from fastvb.kernels.vector_layout import choice_count, slope_of
 
 _SHORTEST_PREVIEW = 40  # trials
 _MOST_EXCHANGES = 6  # in one round of special moves
@@ -134,7 +134,8 @@ def _log_likelihood(target: ParameterPosterior, point: LaneArray, preview: int) 
 def _log_likelihood_and_gradient(
     target: ParameterPosterior, point: LaneArray, gradient: LaneArray
 ) -> Lanes:
-    space, on_theta = target.space, target.on_theta
+    space = target.space
+    on_theta = target.on_theta
     to_theta(space, point, target.theta)
     found = group_log_likelihood_and_gradient(target.group, target.theta, on_theta)
     for i in range(len(space.rows)):
@@ -188,7 +189,8 @@ def _log_prior_over_side(target: ParameterPosterior, point: LaneArray) -> Lanes:
 @equation
 def _preimage(target: ParameterPosterior, image: int, point: LaneArray, out: LaneArray) -> float:
     """Odd images are reflected, and the last two of four are slid."""
-    space, slide = target.space, scale_step(target.space)
+    space = target.space
+    slide = scale_step(target.space)
     reflect(space.mirror, point, spread(-1 if image % 2 else 1), out)
     out[FEATURE] = point[FEATURE]
     if image < 2:

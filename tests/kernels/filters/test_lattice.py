@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import fastvb
 from fastvb import Dataset, Model, Normal
-from fastvb.inference.sequences import pack_sequences
+from fastvb.inference.packed_sequences import pack_sequences
 from fastvb.kernels.filters.kinds import LatticeSequences
 from fastvb.kernels.simd.lanes import WIDTH
 from tests.oracles import grid

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fastvb import Dataset, Model, Normal
-from fastvb.inference.sequences import pack_sequences
+from fastvb.inference.packed_sequences import pack_sequences
 from fastvb.kernels.simd.lanes import WIDTH
 from tests.oracles import grid
 from tests.support.kernels import filter_gradient

@@ -5,8 +5,8 @@ import pytest
 from scipy import special
 
 from fastvb import Covariate, Dataset, Days, Model, Signal
+from fastvb.inference.packed_sequences import pack_sequences
 from fastvb.inference.packing import layout_of
-from fastvb.inference.sequences import pack_sequences
 from tests.oracles import richer
 from tests.support.kernels import assert_gradient_matches
 

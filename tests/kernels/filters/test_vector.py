@@ -6,10 +6,10 @@ from scipy import special
 
 import fastvb
 from fastvb import Coupling, Covariate, Dataset, Days, Model, Stimuli
+from fastvb.inference.packed_sequences import pack_sequences
 from fastvb.inference.packing import layout_of, pack_parameters, pack_priors
-from fastvb.inference.sequences import pack_sequences
-from fastvb.kernels.parameters import INITIAL, PRECISION
 from fastvb.kernels.simd.lanes import WIDTH
+from fastvb.kernels.vector_layout import INITIAL, PRECISION
 from tests.oracles import richer, three_choices
 from tests.support.kernels import as_theta, assert_gradient_matches, filter_gradient
 

@@ -9,9 +9,9 @@ from fastvb import Model, Normal
 from fastvb.inference.packing import pack_priors
 from fastvb.kernels.meanfield import moments, posterior, states
 from fastvb.kernels.meanfield.noise import fixed_noise
-from fastvb.kernels.parameters import DRIFT, PRECISION, RETENTION
 from fastvb.kernels.simd.lanes import WIDTH, as_lanes
 from fastvb.kernels.simd.scratch import new_lanes, padded
+from fastvb.kernels.vector_layout import DRIFT, PRECISION, RETENTION
 from tests.oracles import gaussian
 
 close = np.testing.assert_allclose

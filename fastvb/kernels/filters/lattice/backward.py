@@ -7,15 +7,7 @@ first trial's spread.
 
 from fastvb.kernels.buffers import UNKNOWN
 from fastvb.kernels.filters import interface
-from fastvb.kernels.filters.lattice.forward import (
-    LatticeFilter,
-    Window,
-    likelihood_row,
-    put,
-    segment_length,
-    take_in,
-)
-from fastvb.kernels.filters.lattice.grid import (
+from fastvb.kernels.filters.lattice.points import (
     FIRST_FILLED,
     FLOOR,
     IS_WIDE,
@@ -24,20 +16,30 @@ from fastvb.kernels.filters.lattice.grid import (
     diffuse,
     offset_at,
 )
+from fastvb.kernels.filters.lattice.windows import (
+    LatticeFilter,
+    Window,
+    likelihood_row,
+    put,
+    segment_length,
+    take_in,
+)
 from fastvb.kernels.observations.trial import chosen_on
-from fastvb.kernels.parameters import PRECISION, intercept_of, slope_of
-from fastvb.kernels.simd.arrays import LaneArray, Lanes
+from fastvb.kernels.simd.aliases import LaneArray, Lanes
 from fastvb.kernels.simd.compiling import equation, kernel
 from fastvb.kernels.simd.lanes import any_lane, spread
 from fastvb.kernels.terms import Track
+from fastvb.kernels.vector_layout import PRECISION, intercept_of, slope_of
 
 _UNREACHED = 1e-6  # of a lane's smoothed mass, at a point
 
 
 @kernel
 def _redo_segment(work: LatticeFilter, track: Track, number: int) -> None:
-    shelf, length = work.checkpoints, segment_length(work)
-    saved, low = shelf.masses[shelf.starts[number] : shelf.starts[number + 1]], shelf.lows[number]
+    shelf = work.checkpoints
+    length = segment_length(work)
+    saved = shelf.masses[shelf.starts[number] : shelf.starts[number + 1]]
+    low = shelf.lows[number]
     for i in range(len(saved)):
         work.mass[low + i] = saved[i]
     belief = Window(low, low + len(saved), spread(1))
@@ -78,7 +80,9 @@ def step_back(
 
     `work.later` becomes the likelihood of the choices from trial k on.
     """
-    lattice, later, filtered = work.lattice, work.later, work.segment.masses[place[1] : place[2]]
+    lattice = work.lattice
+    later = work.later
+    filtered = work.segment.masses[place[1] : place[2]]
     low, high = place[0], place[0] + len(filtered)
     if k + 1 == track.stop - track.start:
         for i in range(low, high):
@@ -95,7 +99,9 @@ def step_back(
         diffuse(lattice, later, min(low, after.low), max(high, after.high), after.scale, no_factors)
 
     likelihood = lattice.probability[likelihood_row(work, track, k)][low:]
-    own, smoothed, earlier = later[low:high], work.smoothed[low:], filtered[low - place[0] :]
+    own = later[low:high]
+    smoothed = work.smoothed[low:]
+    earlier = filtered[low - place[0] :]
     summed = spread(0)
     for i in range(len(own)):
         smoothed[i] = mass = earlier[i] * own[i] + FLOOR
@@ -131,11 +137,13 @@ def _count_choices(work: LatticeFilter, track: Track) -> Lanes:
 def _add_gradient(work: LatticeFilter, track: Track, gradient: LaneArray) -> None:
     if track.stop == track.start:
         return
-    lattice, initial = work.lattice, track.data.states[0]
+    lattice = work.lattice
+    initial = track.data.states[0]
     first_square = _count_choices(work, track)
     on_stretch = spread(0)  # by the log of a stretch of all the states about the initial mean
     for i in range(lattice.counts[FIRST_FILLED], lattice.counts[LAST_FILLED]):
-        offset, visits = offset_at(lattice, i), spread(0)
+        offset = offset_at(lattice, i)
+        visits = spread(0)
         for choice in range(len(work.by_choice)):
             visits += work.by_choice[choice, i]
         for choice in range(len(work.by_choice)):

@@ -13,17 +13,17 @@ from fastvb.kernels.buffers import MEAN, UNKNOWN, Outputs
 from fastvb.kernels.filters import interface
 from fastvb.kernels.filters.interface import PATHS_PER_SET
 from fastvb.kernels.filters.lattice.backward import filtered_on, step_back
-from fastvb.kernels.filters.lattice.forward import LatticeFilter, Window
-from fastvb.kernels.filters.lattice.grid import FIRST_FILLED, FLOOR, LAST_FILLED, offset_at
-from fastvb.kernels.observations.choices import odds_against
-from fastvb.kernels.parameters import PRECISION
+from fastvb.kernels.filters.lattice.points import FIRST_FILLED, FLOOR, LAST_FILLED, offset_at
+from fastvb.kernels.filters.lattice.windows import LatticeFilter, Window
+from fastvb.kernels.observations.softmax import odds_against
 from fastvb.kernels.paths import add_moments
-from fastvb.kernels.simd.arrays import Floats, LaneArray, Lanes, Stream
+from fastvb.kernels.simd.aliases import Floats, LaneArray, Lanes, Stream
 from fastvb.kernels.simd.compiling import equation, kernel
 from fastvb.kernels.simd.elementary import log, logistic
 from fastvb.kernels.simd.lanes import WIDTH, lane_numbers, spread, total, where
 from fastvb.kernels.simd.streams import normal_lanes, normal_quantile, uniform
 from fastvb.kernels.terms import Track
+from fastvb.kernels.vector_layout import PRECISION
 
 
 @equation
@@ -41,7 +41,8 @@ def _moments(mass: LaneArray, scale: Lanes) -> tuple[Lanes, Lanes]:
 @kernel
 def _mark_above_chance(work: LatticeFilter, track: Track) -> None:
     """Take the correct choice's log odds as a straight line across each point's cell."""
-    lattice, origin = work.lattice, track.data.states[0].initial_mean
+    lattice = work.lattice
+    origin = track.data.states[0].initial_mean
     first, last = lattice.counts[FIRST_FILLED], lattice.counts[LAST_FILLED]
     if track.correct == UNKNOWN:
         for i in range(first, last):
@@ -61,7 +62,8 @@ def _mark_above_chance(work: LatticeFilter, track: Track) -> None:
 def _add_averages(work: LatticeFilter, k: int, window: Window) -> None:
     smoothed = work.smoothed[window.low : window.high]
     for choice in range(len(work.lattice.terms)):
-        probability, summed = work.lattice.probability[choice][window.low :], spread(0)
+        probability = work.lattice.probability[choice][window.low :]
+        summed = spread(0)
         for i in range(len(smoothed)):
             summed += smoothed[i] * probability[i]
         work.averages[k, choice] += total(summed * window.scale)
@@ -82,7 +84,9 @@ def _quantiles(work: LatticeFilter, window: Window, one: Lanes, other: Lanes) ->
     sharpened by as much.
     """
     low, high, scale = window
-    mass, above, whole = work.smoothed[low : high + 1], work.above_chance[low:], 1 / scale
+    mass = work.smoothed[low : high + 1]
+    above = work.above_chance[low:]
+    whole = 1 / scale
     mass[high - low] = before = summed_above = spread(0)
     edge = spread(low - 0.5)
     first, second = (whole * one, edge), (whole * (1 - one), edge)
@@ -142,13 +146,15 @@ def _smooth(
     work: LatticeFilter, track: Track, care: int, even: bool, stream: Stream, paths: LaneArray
 ) -> None:
     """`even` paths keep the same quantiles throughout, and only they add to the averages."""
-    lattice, initial = work.lattice, track.data.states[0]
+    lattice = work.lattice
+    initial = track.data.states[0]
     squared_spacing = lattice.spacing[0] * lattice.spacing[0]
     step_variance = 1 / track.local[PRECISION]
     _mark_above_chance(work, track)
     for i in range(PATHS_PER_SET):
         work.crossings[i] = spread(1)
-    window, shares = Window(0, 0, spread(1)), _stratified_shares(stream)
+    window = Window(0, 0, spread(1))
+    shares = _stratified_shares(stream)
     one = other = next_variance = spread(0)
     for k in range(track.stop - track.start - 1, -1, -1):
         place = filtered_on(work, track, k)

@@ -4,16 +4,21 @@
 """
 
 from fastvb.kernels.filters import interface
-from fastvb.kernels.filters.scalar.forward import Moments, ScalarFilter, nodes_ahead, tilted_moments
+from fastvb.kernels.filters.scalar.three_moments import (
+    Moments,
+    ScalarFilter,
+    nodes_ahead,
+    tilted_moments,
+)
 from fastvb.kernels.observations import trial
-from fastvb.kernels.observations.choices import slope_range
 from fastvb.kernels.observations.nodes import POINTS, WEIGHT, Z_SQUARED, Z, node_count, node_offset
-from fastvb.kernels.parameters import DRIFT, PRECISION, RETENTION
+from fastvb.kernels.observations.softmax import slope_range
 from fastvb.kernels.paths import transition
-from fastvb.kernels.simd.arrays import LaneArray, Lanes
+from fastvb.kernels.simd.aliases import LaneArray, Lanes
 from fastvb.kernels.simd.compiling import equation, kernel
 from fastvb.kernels.simd.lanes import spread
 from fastvb.kernels.terms import Track, at_trial, pass_back
+from fastvb.kernels.vector_layout import DRIFT, PRECISION, RETENTION
 
 Derivatives = tuple[Lanes, Lanes, Lanes]
 

@@ -10,11 +10,11 @@ import math
 
 from fastvb.kernels import kalman
 from fastvb.kernels.filters import interface
-from fastvb.kernels.filters.scalar.forward import ScalarFilter
-from fastvb.kernels.observations.choices import slope_range
+from fastvb.kernels.filters.scalar.three_moments import ScalarFilter
+from fastvb.kernels.observations.softmax import slope_range
 from fastvb.kernels.observations.trial import is_observed, likelihood_ratio
 from fastvb.kernels.paths import draw_path, transition
-from fastvb.kernels.simd.arrays import LaneArray, Lanes, Stream
+from fastvb.kernels.simd.aliases import LaneArray, Lanes, Stream
 from fastvb.kernels.simd.compiling import equation, kernel
 from fastvb.kernels.simd.elementary import exp_unchecked
 from fastvb.kernels.simd.lanes import WIDTH, spread, total, where

@@ -33,13 +33,13 @@ from fastvb.kernels.observations.vector_choice import (
     observe_choice,
     widen_sites,
 )
-from fastvb.kernels.parameters import PRECISION, choice_count
 from fastvb.kernels.paths import add_moments
-from fastvb.kernels.simd.arrays import Floats, LaneArray, Lanes
+from fastvb.kernels.simd.aliases import Floats, LaneArray, Lanes
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.lanes import spread
 from fastvb.kernels.simd.scratch import new_lanes, new_matrices
 from fastvb.kernels.terms import Track, fill_loadings
+from fastvb.kernels.vector_layout import PRECISION, choice_count
 
 
 class VectorSequences(Sequences):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastvb.kernels.simd.arrays import LaneArray, Lanes
+from fastvb.kernels.simd.aliases import LaneArray, Lanes
 from fastvb.kernels.simd.compiling import equation, kernel
 from fastvb.kernels.simd.lanes import spread
 

@@ -13,17 +13,17 @@ import numpy as np
 from fastvb.kernels.buffers import UNKNOWN
 from fastvb.kernels.dynamics import drift_of
 from fastvb.kernels.filters.vector.beliefs import VectorFilter
-from fastvb.kernels.filters.vector.rooms import Conditional, DrawingRoom, Schedule
+from fastvb.kernels.filters.vector.rooms import Conditional, DrawingRoom, SweepPlan
 from fastvb.kernels.filters.vector.transition import Transition, links_of
 from fastvb.kernels.observations.trial import chosen_on
 from fastvb.kernels.observations.vector_choice import fill_section, inverse_likelihood
-from fastvb.kernels.parameters import PRECISION, intercept_of
 from fastvb.kernels.simd.algebra import solve
-from fastvb.kernels.simd.arrays import Integers, LaneArray, Lanes, Record, Stream
+from fastvb.kernels.simd.aliases import Integers, LaneArray, Lanes, Record, Stream
 from fastvb.kernels.simd.compiling import equation, kernel
 from fastvb.kernels.simd.lanes import WIDTH, spread, total, where
 from fastvb.kernels.simd.streams import normal_lanes, uniform, uniform_lanes
 from fastvb.kernels.terms import Track, at_trial, fill_loadings
+from fastvb.kernels.vector_layout import PRECISION, intercept_of
 
 # In trials. The widest come first, so that the narrow ones mend the corners that those leave.
 # Beyond the first, a tent's stiffness is lost in rounding.
@@ -39,8 +39,10 @@ _LEAST_RATIO = 1e-30  # of likelihoods, above float32's slow subnormal numbers
 @equation
 def _read_trials(work: VectorFilter, track: Track, pair: LaneArray) -> None:
     """Fill the schedule, and the pair's logits and innovations."""
-    room, step = work.drawing, work.transition
-    schedule, loadings = room.schedule, work.choice.loadings
+    room = work.drawing
+    step = work.transition
+    schedule = room.schedule
+    loadings = work.choice.loadings
     choices, size = loadings.shape
     for i in range(size):
         schedule.loaded[i, 0] = UNKNOWN
@@ -80,7 +82,8 @@ def _condition_prior(
     trial's along -A e. `own` and `onward` are those two, times the steps' unit precision matrix.
     """
     out = room.conditional
-    own, onward = room.vectors[0], room.vectors[1]
+    own = room.vectors[0]
+    onward = room.vectors[1]
     for i in range(len(own)):
         own[i] = spread(1 if i == state else 0)
         onward[i] = step.forward[i, state]
@@ -111,7 +114,8 @@ def _condition_prior(
 
 @kernel
 def _condition_likelihood(room: DrawingRoom, state: int, last: int) -> None:
-    out, schedule = room.conditional, room.schedule
+    out = room.conditional
+    schedule = room.schedule
     for k in range(last + 1):
         loaded = schedule.loaded[state, k]
         for side in range(2):
@@ -145,7 +149,8 @@ def _propose(
         stiffness += force * height
         pull += given.gradient[k, 0] * height - given.shift[k, 0] * force
         other_pull += given.gradient[k, 1] * height - given.shift[k, 1] * force
-        before, height = height, after
+        before = height
+        height = after
     variance = 1 / stiffness
     noise = math.sqrt(variance) * normal_lanes(stream)
     return variance * pull + noise, variance * other_pull - noise
@@ -214,7 +219,7 @@ def _apply_shift(
 
 
 @kernel
-def _step_in_logits(schedule: Schedule, step: Transition, last: int) -> float:
+def _step_in_logits(schedule: SweepPlan, step: Transition, last: int) -> float:
     """The sd of a trial's largest step in a logit, averaged over the trials and the lanes."""
     summed = spread(0)
     for k in range(1, last + 1):
@@ -237,7 +242,8 @@ def refine_pair(
     work: VectorFilter, track: Track, care: int, stream: Stream, pair: LaneArray
 ) -> None:
     """Move two paths, not yet centred. On any trial, a state loads on one choice at most."""
-    room, states = work.drawing, track.data.states
+    room = work.drawing
+    states = track.data.states
     last = track.stop - track.start
     _read_trials(work, track, pair)
     step_sd = _step_in_logits(room.schedule, work.transition, last)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastvb.kernels.observations.vector_choice import SECTION_SIZE
-from fastvb.kernels.simd.arrays import Integers, LaneArray, Singles
+from fastvb.kernels.simd.aliases import Integers, LaneArray, Singles
 from fastvb.kernels.simd.compiling import routine
 from fastvb.kernels.simd.scratch import new_lanes, new_matrices
 
@@ -22,7 +22,7 @@ class ScoreRoom(NamedTuple):
     scratch: LaneArray  # (states + 1)
 
 
-class Schedule(NamedTuple):
+class SweepPlan(NamedTuple):
     """What each trial brings, read once for all the moves. Row 0 is the initial state's."""
 
     precision: LaneArray  # (trials + 1)
@@ -46,7 +46,7 @@ class Conditional(NamedTuple):
 class DrawingRoom(NamedTuple):
     roots: LaneArray  # (2, states, states): Cholesky factors
     vectors: LaneArray  # (5, states), scratch
-    schedule: Schedule
+    schedule: SweepPlan
     logits: LaneArray  # (trials + 1, 2, choices): a pair's
     innovations: LaneArray  # (trials + 1, 2, states): a pair's steps, less their means
     conditional: Conditional
@@ -68,7 +68,7 @@ def new_score_room(states: int) -> ScoreRoom:
 @routine
 def new_drawing_room(trials: int, choices: int, states: int) -> DrawingRoom:
     rows = trials + 1
-    schedule = Schedule(
+    schedule = SweepPlan(
         precision=new_lanes(1, rows)[0],
         chosen=np.empty(rows, np.int64),
         loaded=np.empty((states, rows), np.int64),

@@ -14,11 +14,11 @@ from fastvb.kernels.filters.vector.matrices import clear, mirror, multiply, pair
 from fastvb.kernels.filters.vector.transition import links_of, links_of_two, scatter, transform
 from fastvb.kernels.observations.trial import chosen_on
 from fastvb.kernels.observations.vector_choice import pass_choice_back
-from fastvb.kernels.parameters import PRECISION
-from fastvb.kernels.simd.arrays import LaneArray, Lanes
+from fastvb.kernels.simd.aliases import LaneArray, Lanes
 from fastvb.kernels.simd.compiling import equation, kernel
 from fastvb.kernels.simd.lanes import spread
 from fastvb.kernels.terms import Track, at_trial, fill_loadings, pass_back
+from fastvb.kernels.vector_layout import PRECISION
 
 
 @equation
@@ -57,8 +57,10 @@ def _pass_retention(
 
 @equation
 def _pass_prediction(work: VectorFilter, track: Track, k: int) -> None:
-    room, step = work.backward, work.transition
-    on, on_local = room.on_belief, work.locals[1]
+    room = work.backward
+    step = work.transition
+    on = room.on_belief
+    on_local = work.locals[1]
     precision = track.local[PRECISION]
     on_local[PRECISION] += _pass_noise(step.noise, step.coupled, precision, on, room.on_noise)
     for i in range(len(step.forward)):
@@ -75,7 +77,8 @@ def _pass_prediction(work: VectorFilter, track: Track, k: int) -> None:
 @kernel
 def _add_gradient(work: VectorFilter, track: Track, gradient: LaneArray) -> None:
     """After `run_filter`, add the smoother's score to `gradient`."""
-    room, mixing = work.backward, work.transition.mixing
+    room = work.backward
+    mixing = work.transition.mixing
     clear(work.locals[1:])
     clear(room.on_belief)
     clear(room.on_forward)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from fastvb.kernels.cumulants import Cumulants, new_cumulants, scale_third, third_count
 from fastvb.kernels.observations.vector_choice import ChoiceRoom, new_choice_room
 from fastvb.kernels.simd.algebra import lower
-from fastvb.kernels.simd.arrays import LaneArray, Singles
+from fastvb.kernels.simd.aliases import LaneArray, Singles
 from fastvb.kernels.simd.compiling import equation, routine
 from fastvb.kernels.simd.scratch import new_lanes
 
@@ -85,7 +85,8 @@ def _keep_all(seen: SeenStates, out: LaneArray) -> None:
 def _keep_lone(
     seen: SeenStates, state: int, ahead: LaneArray, carried: LaneArray, out: LaneArray
 ) -> None:
-    belief, regressions = seen.belief, seen.regressions
+    belief = seen.belief
+    regressions = seen.regressions
     shift = belief.mean[0] - ahead[-1, state]
     change = belief.covariance[0, 0] - ahead[state, state]
     unit = 1 / (ahead[state, state] + _TINY)

@@ -12,13 +12,13 @@ from fastvb.kernels.filters.vector.beliefs import VectorFilter, predict
 from fastvb.kernels.filters.vector.matrices import clear
 from fastvb.kernels.filters.vector.metropolis import refine_pair
 from fastvb.kernels.filters.vector.transition import links_of
-from fastvb.kernels.parameters import PRECISION
 from fastvb.kernels.simd.algebra import cholesky_of_lanes
-from fastvb.kernels.simd.arrays import LaneArray, Lanes, Records, Stream
+from fastvb.kernels.simd.aliases import LaneArray, Lanes, Records, Stream
 from fastvb.kernels.simd.compiling import equation, kernel
 from fastvb.kernels.simd.lanes import spread
 from fastvb.kernels.simd.streams import normal_lanes
 from fastvb.kernels.terms import Track, at_trial
+from fastvb.kernels.vector_layout import PRECISION
 
 
 @interface.care_needed.register(VectorFilter)
@@ -41,7 +41,8 @@ def _draw_normal(root: LaneArray, scale: Lanes, stream: Stream, out: LaneArray) 
 def _draw_last(work: VectorFilter, last: int, stream: Stream, paths: LaneArray) -> None:
     belief = work.filtered[last]
     size = belief.shape[1]
-    root, deviation = work.drawing.roots[0], work.drawing.vectors[0]
+    root = work.drawing.roots[0]
+    deviation = work.drawing.vectors[0]
     cholesky_of_lanes(belief, root)
     for first in range(0, len(paths), 2):
         clear(work.drawing.vectors[:1])
@@ -74,11 +75,16 @@ def _draw_earlier(
     work: VectorFilter, track: Track, k: int, stream: Stream, paths: LaneArray
 ) -> None:
     """Draw state k given the next: draw the two afresh, and regress out the later one's miss."""
-    belief, step, room = work.filtered[k], work.transition, work.drawing
+    belief = work.filtered[k]
+    step = work.transition
+    room = work.drawing
     size = belief.shape[1]
-    root, root_ahead = room.roots[0], room.roots[1]
-    deviation, deviation_ahead = room.vectors[0], room.vectors[1]
-    miss, other_miss = room.vectors[2], room.vectors[3]
+    root = room.roots[0]
+    root_ahead = room.roots[1]
+    deviation = room.vectors[0]
+    deviation_ahead = room.vectors[1]
+    miss = room.vectors[2]
+    other_miss = room.vectors[3]
     reciprocals = room.vectors[4]
     at_trial(track, k)
     predict(work, track, belief)
@@ -99,7 +105,8 @@ def _draw_earlier(
             other_miss[i] = paths[first + 1, (k + 1) * size + i] - work.ahead[size, i] + ahead
         _solve_two(root_ahead, reciprocals, miss, other_miss)
         for i in range(size):
-            value, other_value = deviation[i], -deviation[i]
+            value = deviation[i]
+            other_value = -deviation[i]
             for j in range(size):
                 value += work.lagged[i, j] * miss[j]
                 other_value += work.lagged[i, j] * other_miss[j]

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from fastvb.kernels.buffers import Sequences
 from fastvb.kernels.dynamics import entry_of, unit_step_sd
 from fastvb.kernels.filters.vector.matrices import Pair, multiply, pair, store, tile
-from fastvb.kernels.parameters import PRECISION, ZERO
 from fastvb.kernels.simd.algebra import cholesky_of_lanes
-from fastvb.kernels.simd.arrays import LaneArray, Lanes, Records
+from fastvb.kernels.simd.aliases import LaneArray, Lanes, Records
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.lanes import spread
 from fastvb.kernels.simd.scratch import new_matrices
+from fastvb.kernels.vector_layout import PRECISION, ZERO
 
 
 class Transition(NamedTuple):

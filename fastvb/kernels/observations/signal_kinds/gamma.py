@@ -4,7 +4,7 @@ import math
 
 from fastvb.kernels.observations.normal_tail import log_tail
 from fastvb.kernels.simd import streams
-from fastvb.kernels.simd.arrays import Lanes, Stream
+from fastvb.kernels.simd.aliases import Lanes, Stream
 from fastvb.kernels.simd.compiling import equation
 from fastvb.kernels.simd.elementary import LOG_2PI, log
 

@@ -3,7 +3,7 @@
 import math
 
 from fastvb.kernels.simd import streams
-from fastvb.kernels.simd.arrays import Lanes, Stream
+from fastvb.kernels.simd.aliases import Lanes, Stream
 from fastvb.kernels.simd.compiling import equation
 from fastvb.kernels.simd.lanes import spread
 

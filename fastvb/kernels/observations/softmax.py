@@ -2,12 +2,12 @@
 
 import math
 
-from fastvb.kernels.parameters import choice_count, intercept_of, slope_of
-from fastvb.kernels.simd.arrays import Floats, LaneArray, Lanes, Stream
+from fastvb.kernels.simd.aliases import Floats, LaneArray, Lanes, Stream
 from fastvb.kernels.simd.compiling import equation, kernel
 from fastvb.kernels.simd.elementary import exp, exp_negative
 from fastvb.kernels.simd.lanes import spread, where
 from fastvb.kernels.simd.streams import uniform
+from fastvb.kernels.vector_layout import choice_count, intercept_of, slope_of
 
 
 @equation

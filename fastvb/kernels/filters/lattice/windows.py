@@ -12,7 +12,7 @@ import numpy as np
 from fastvb.kernels.buffers import UNKNOWN, Sequences
 from fastvb.kernels.filters import interface
 from fastvb.kernels.filters.interface import PATHS_PER_SET
-from fastvb.kernels.filters.lattice.grid import (
+from fastvb.kernels.filters.lattice.points import (
     FLOOR,
     PASSES,
     REACH,
@@ -25,13 +25,13 @@ from fastvb.kernels.filters.lattice.grid import (
     point_count,
 )
 from fastvb.kernels.observations.trial import chosen_on
-from fastvb.kernels.parameters import PRECISION, SLOPES
-from fastvb.kernels.simd.arrays import Floats, Integers, LaneArray, Lanes
+from fastvb.kernels.simd.aliases import Floats, Integers, LaneArray, Lanes
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.elementary import exp_negative
 from fastvb.kernels.simd.lanes import any_lane, largest, spread, where
 from fastvb.kernels.simd.scratch import new_lanes
 from fastvb.kernels.terms import Track
+from fastvb.kernels.vector_layout import PRECISION, SLOPES
 
 _NEGLIGIBLE = 1e-8  # of a lane's mass, at a point: a normal's beyond 5.5 sd
 _NARROW = 0.7  # variance in points², below which a normal's samples do not have its moments
@@ -133,7 +133,8 @@ def segment_length(work: LatticeFilter) -> int:
 @equation
 def put(shelf: Shelf, place: int, mass: LaneArray, belief: Window) -> None:
     """After those before `place`."""
-    window, copy = mass[belief.low : belief.high], shelf.masses[shelf.starts[place] :]
+    window = mass[belief.low : belief.high]
+    copy = shelf.masses[shelf.starts[place] :]
     for i in range(len(window)):
         copy[i] = window[i] * belief.scale
     shelf.starts[place + 1] = shelf.starts[place] + len(window)
@@ -146,11 +147,13 @@ def _start(work: LatticeFilter, track: Track) -> Window:
     lattice = work.lattice
     lay_out(lattice, track, len(work.filtered) > 0)
     sd = track.data.states[0].initial_sd / abs(lattice.spacing[0])
-    variance, centre = sd * sd, point_count(lattice) // 2
+    variance = sd * sd
+    centre = point_count(lattice) // 2
     step_variance = 1 / (track.local[PRECISION] * lattice.spacing[0] * lattice.spacing[0])
     half = int(min(REACH * math.sqrt(largest(variance + step_variance)), centre - 3.0)) + 3
     half = min(max(half, 3), centre)  # even for a lane of NaN
-    narrow, summed = five_point(variance), spread(0)
+    narrow = five_point(variance)
+    summed = spread(0)
     for distance in range(half + 1):
         sampled = exp_negative((-0.5 * distance * distance) / (variance + 1e-9))
         matched = narrow[distance] if distance < 3 else spread(0)
@@ -169,7 +172,8 @@ def _holds_mass(mass: Lanes, scale: Lanes) -> bool:
 @equation
 def _follow(work: LatticeFilter, track: Track, belief: Window) -> Window:
     """Move each end of the window, in strides, so that its last few points are empty."""
-    mass, lattice = work.mass, work.lattice
+    mass = work.mass
+    lattice = work.lattice
     low, high, scale = belief
     margin = lattice.counts[PASSES] - 1
     stride = 2 * margin + 3
@@ -224,7 +228,8 @@ def _predict_choices(
     work: LatticeFilter, track: Track, k: int, belief: Window, out: LaneArray
 ) -> None:
     low, high, scale = belief
-    probability, ahead = work.lattice.probability, work.later
+    probability = work.lattice.probability
+    ahead = work.later
     for i in range(low, high):
         ahead[i] = work.mass[i]
     diffuse(work.lattice, ahead, low, high, scale, probability[len(out)])

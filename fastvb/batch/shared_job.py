@@ -14,7 +14,7 @@ from fastvb.cohorts.pooling import pool
 from fastvb.cohorts.sharing import Batch, Cohort, Piece
 from fastvb.errors import DataError
 from fastvb.fields import Arrays, Field, result_fields
-from fastvb.inference.groups import thetas_shape
+from fastvb.inference.packed_groups import thetas_shape
 from fastvb.inference.sampling import Sample
 from fastvb.io.fits_file import fits_layout
 from fastvb.io.layout import Layout

@@ -13,7 +13,6 @@ from fastvb.kernels import kalman
 from fastvb.kernels.buffers import Sequences
 from fastvb.kernels.filters import interface
 from fastvb.kernels.observations import trial
-from fastvb.kernels.observations.choices import slope_range, softmax
 from fastvb.kernels.observations.nodes import (
     POINTS,
     WEIGHT,
@@ -22,13 +21,14 @@ from fastvb.kernels.observations.nodes import (
     node_offset,
     place_nodes,
 )
-from fastvb.kernels.parameters import RETENTION
+from fastvb.kernels.observations.softmax import slope_range, softmax
 from fastvb.kernels.paths import add_moments, transition
-from fastvb.kernels.simd.arrays import Floats, LaneArray, Lanes
+from fastvb.kernels.simd.aliases import Floats, LaneArray, Lanes
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.lanes import spread, where
 from fastvb.kernels.simd.scratch import new_lanes
 from fastvb.kernels.terms import Track
+from fastvb.kernels.vector_layout import RETENTION
 
 _LEAST_VARIANCE = 0.02  # of the prediction's; the nodes cannot resolve a sharper update
 _LEAST_MASS = 1e-30
@@ -143,7 +143,8 @@ def _start(work: ScalarFilter, track: Track) -> Moments:
 def _step(
     work: ScalarFilter, track: Track, k: int, belief: Moments, keep: bool
 ) -> tuple[Moments, Lanes, Lanes]:
-    mass, log_scale = spread(1), spread(0)
+    mass = spread(1)
+    log_scale = spread(0)
     if trial.is_observed(track, k):
         nodes = nodes_ahead(track, k, belief)
         row, log_scale = trial.weigh_nodes(track, k, nodes, work.nodes)

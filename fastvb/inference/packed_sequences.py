@@ -13,18 +13,18 @@ from fastvb.kernels.buffers import NEW_DAY, ONES, UNKNOWN, Sequences
 from fastvb.kernels.dynamics import LINK, STATE
 from fastvb.kernels.filters.kinds import LatticeSequences, ScalarSequences, VectorSequences
 from fastvb.kernels.observations.signals import KINDS, SIGNAL
-from fastvb.kernels.parameters import ONE, ZERO
 from fastvb.kernels.terms import TERM
+from fastvb.kernels.vector_layout import ONE, ZERO
 from fastvb.model.columns import read_columns_of
 from fastvb.model.priors import mean_and_sd
 from fastvb.model.specification import Model, choices_of, is_vector
-from fastvb.model.structure import Reading, Value, structure_of
+from fastvb.model.structure import ColumnUse, Value, structure_of
 
 
 @lru_cache(maxsize=64)
-def column_places(model: Model) -> dict[Reading | None, int]:
+def column_places(model: Model) -> dict[ColumnUse | None, int]:
     """Where each reading sits in `Sequences.columns`."""
-    places: dict[Reading | None, int] = {None: ONES}
+    places: dict[ColumnUse | None, int] = {None: ONES}
     following = NEW_DAY + 1
     for reading in structure_of(model).readings:
         places[reading] = NEW_DAY if reading.use == "day" else following
@@ -48,7 +48,7 @@ def _pack_signals(model: Model) -> NDArray[np.void]:
     records = [
         (
             KINDS.index(signal.kind),
-            column_places(model)[Reading(signal.name, "signal", signal)],
+            column_places(model)[ColumnUse(signal.name, "signal", signal)],
             *(rows[f"{signal.name}_{part}"] for part in ("slope", "intercept", "log_spread")),
             np.float32(signal.deadline or np.inf),  # rounded as the column is
         )
@@ -58,9 +58,11 @@ def _pack_signals(model: Model) -> NDArray[np.void]:
 
 
 def _pack_states(model: Model) -> tuple[NDArray[np.void], NDArray[np.void]]:
-    built, layout = structure_of(model), layout_of(model)
+    built = structure_of(model)
+    layout = layout_of(model)
     count = len(built.states)
-    states, wiring = np.zeros(count, STATE), np.zeros((count, count), LINK)
+    states = np.zeros(count, STATE)
+    wiring = np.zeros((count, count), LINK)
     wiring["retention"] = wiring["mixing"] = ZERO
     for i, state in enumerate(built.states):
         if state.log_step is None:
@@ -81,7 +83,8 @@ def _pack_states(model: Model) -> tuple[NDArray[np.void], NDArray[np.void]]:
 
 @lru_cache(maxsize=64)
 def _pack_structure(model: Model) -> dict[str, Any]:
-    built, layout = structure_of(model), layout_of(model)
+    built = structure_of(model)
+    layout = layout_of(model)
     effects = [
         _term(model, layout.row_of(each.target), layout.row_of(each.source), each.value)
         for each in built.effects

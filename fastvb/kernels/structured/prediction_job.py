@@ -8,7 +8,7 @@ import numpy as np
 from fastvb.kernels.buffers import Drawn, Sequences, sequence_at
 from fastvb.kernels.filters.interface import Filter, new_filter, predict_choices, start, step
 from fastvb.kernels.samplers.density import IMPOSSIBLE
-from fastvb.kernels.simd.arrays import Floats, Integers, LaneArray, Lanes
+from fastvb.kernels.simd.aliases import Floats, Integers, LaneArray, Lanes
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.elementary import exp_negative, log
 from fastvb.kernels.simd.lanes import WIDTH, as_lanes, largest, spread, total, where
@@ -30,7 +30,8 @@ class Sums(NamedTuple):
 @equation
 def _add_trial(sums: Sums, k: int, log_weight: Lanes, predicted: LaneArray) -> None:
     log_scale = max(largest(log_weight), sums.log_scales[k])
-    weight, kept = exp_negative(log_weight - log_scale), math.exp(sums.log_scales[k] - log_scale)
+    weight = exp_negative(log_weight - log_scale)
+    kept = math.exp(sums.log_scales[k] - log_scale)
     for choice in range(len(predicted)):
         added = total(where(log_weight > IMPOSSIBLE, weight * predicted[choice], 0))
         sums.predictions[k, choice] = kept * sums.predictions[k, choice] + added
@@ -64,8 +65,11 @@ def predict_sequence(
     reweights them, for as long as enough of them stay effective.
     """
     first, stop, correct = sequence_at(data, index)
-    thetas, trials, count = as_lanes(drawn.thetas[drawn.group[index]]), stop - first, out.shape[1]
-    work, predicted = new_filter(data, trials), new_lanes(1, count)[0]
+    thetas = as_lanes(drawn.thetas[drawn.group[index]])
+    trials = stop - first
+    count = out.shape[1]
+    work = new_filter(data, trials)
+    predicted = new_lanes(1, count)[0]
     sums = Sums(np.zeros((trials, count)), np.zeros(trials), np.empty(trials))
     sums.log_scales.fill(-math.inf)
     for block in range(len(thetas)):

@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.data import Dataset
-from fastvb.inference.options import pack_options
+from fastvb.inference.kernel_options import pack_options
+from fastvb.inference.packed_sequences import pack_sequences
 from fastvb.inference.packing import layout_of, pack_priors
 from fastvb.inference.sampling import Sample, draw_blocks, sample_parameters
-from fastvb.inference.sequences import pack_sequences
 from fastvb.inference.threads import run_parallel
 from fastvb.kernels.buffers import Sequences
 from fastvb.kernels.samplers.density import IMPOSSIBLE
 from fastvb.kernels.simd.lanes import WIDTH
-from fastvb.kernels.structured.sampling import Evaluation, evaluate_group
+from fastvb.kernels.structured.sampler_jobs import Evaluation, evaluate_group
 from fastvb.model.specification import Model, choices_of
 from fastvb.settings import Settings
 

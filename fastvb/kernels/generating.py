@@ -8,12 +8,12 @@ from fastvb.kernels.buffers import Sequences, sequence_at
 from fastvb.kernels.direction import changes_sign, orientation, target_choice
 from fastvb.kernels.dynamics import advance, centre
 from fastvb.kernels.observations.trial import draw_trial
-from fastvb.kernels.parameters import INITIAL, choice_count
-from fastvb.kernels.priors import Priors, draw_from_prior, prior_for
+from fastvb.kernels.prior_families import Priors, draw_from_prior, prior_for
 from fastvb.kernels.simd import streams
-from fastvb.kernels.simd.arrays import Floats, Integers, Stream
+from fastvb.kernels.simd.aliases import Floats, Integers, Stream
 from fastvb.kernels.simd.compiling import kernel, routine
 from fastvb.kernels.terms import Track, at_trial, begin, load_state
+from fastvb.kernels.vector_layout import INITIAL, choice_count
 
 # An explosive state stops here, long after every probability has become 0 or 1.
 LARGEST_STATE = 1e100
@@ -48,7 +48,9 @@ def _run_trials(track: Track, design: Design, stream: Stream, room: Floats, trut
     """Fill a sequence's states and observations, and return its choices' log-likelihood."""
     data = track.data
     size = len(data.states)
-    state, noise, scratch = room[0], room[1], room[2]
+    state = room[0]
+    noise = room[1]
+    scratch = room[2]
     _draw_initial_state(track, stream, state)
     begin(track.theta, track.local)
     log_likelihood = 0.0

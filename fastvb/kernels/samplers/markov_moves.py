@@ -13,7 +13,7 @@ import numpy as np
 from fastvb.kernels.samplers import density
 from fastvb.kernels.samplers.density import IMPOSSIBLE, Geometry, Target
 from fastvb.kernels.simd.algebra import cholesky, copy_lower, divide, divide_transposed, invert
-from fastvb.kernels.simd.arrays import Floats, LaneArray, Lanes, Stream
+from fastvb.kernels.simd.aliases import Floats, LaneArray, Lanes, Stream
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.elementary import exp_negative, log
 from fastvb.kernels.simd.lanes import WIDTH, as_lanes, spread, total, where
@@ -47,7 +47,8 @@ class Mover(NamedTuple):
 @routine
 def new_mover(geometry: Geometry) -> Mover:
     size = len(geometry.centre)
-    matrices, vectors = np.zeros((4, size, size)), new_lanes(2, size)
+    matrices = np.zeros((4, size, size))
+    vectors = new_lanes(2, size)
     metric = Metric(matrices[0], matrices[1], matrices[2], matrices[3])
     copy_lower(geometry.covariance, metric.scratch)
     cholesky(metric.scratch, size)
@@ -65,9 +66,12 @@ def learn_metric(mover: Mover, gradients: LaneArray, power: float, memory: float
 
     Returns roughly how many dimensions the data inform.
     """
-    metric, means = mover.metric, mover.scratch
-    covariance, matrix = metric.gradient_covariance, metric.scratch
-    count, informed = len(gradients) * WIDTH, 0.0
+    metric = mover.metric
+    means = mover.scratch
+    covariance = metric.gradient_covariance
+    matrix = metric.scratch
+    count = len(gradients) * WIDTH
+    informed = 0.0
     for i in range(len(matrix)):
         summed = spread(0)
         for block in range(len(gradients)):
@@ -112,7 +116,8 @@ def replace_where(state: LaneArray, source: LaneArray, test: Lanes) -> None:
 @kernel
 def _update_momentum(mover: Mover, power: float, size: Lanes) -> Lanes:
     """momentum += size factor⁻¹ gradient. Returns the kinetic energy."""
-    force, state = mover.scratch, mover.proposed
+    force = mover.scratch
+    state = mover.proposed
     for i in range(len(force)):
         force[i] = state[ON_PRIOR, i] + power * state[ON_LIKELIHOOD, i]
     divide(mover.metric.factor, force)
@@ -146,7 +151,8 @@ def hamiltonian_move(
     target: Target, mover: Mover, state: LaneArray, plan: Trajectory, stream: Stream
 ) -> float:
     """One leapfrog trajectory. Returns the mean chance of acceptance."""
-    proposed, power = mover.proposed, plan.power
+    proposed = mover.proposed
+    power = plan.power
     # A step of its own for each chain, now and then a short one, frees those in narrow places.
     u = uniform_lanes(stream)
     size = plan.step_size * min(0.1 + 8 * u, 0.75 + 0.5 * u)
@@ -176,7 +182,8 @@ def special_moves(
     target: Target, mover: Mover, state: LaneArray, power: float, stream: Stream
 ) -> int:
     """Try each of the target's moves. Returns how many evaluations that took."""
-    proposed, evaluations = mover.proposed, 0
+    proposed = mover.proposed
+    evaluations = 0
     gradients_last = target.geometry.moves > _FEW_MOVES
     for move in range(target.geometry.moves):
         replace_where(proposed, state, spread(1))

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastvb.kernels.observations.choices import mean_slope, slope_range, softmax
-from fastvb.kernels.parameters import PRECISION, choice_count, slope_of
-from fastvb.kernels.simd.arrays import Integers, LaneArray, Lanes
+from fastvb.kernels.observations.softmax import mean_slope, slope_range, softmax
+from fastvb.kernels.simd.aliases import Integers, LaneArray, Lanes
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.lanes import any_lane, lane, largest, spread, where
 from fastvb.kernels.simd.scratch import new_lanes
 from fastvb.kernels.terms import Track
+from fastvb.kernels.vector_layout import PRECISION, choice_count, slope_of
 
 _PASS_VARIANCE = 0.75  # in points²; with more, the stencil no longer smooths
 MOST_PASSES = 3  # a logit too steep for the spacing that these allow is all but a step
@@ -91,7 +91,8 @@ def _spacing_in_steps(logit_step: Lanes, first_sd: Lanes, trials: int, fine: boo
 @equation
 def _direction(theta: LaneArray) -> Lanes:
     """-1 for the lanes that mirror the first, so that all their masses lie on the same points."""
-    level, agreement = mean_slope(theta), spread(0)
+    level = mean_slope(theta)
+    agreement = spread(0)
     for choice in range(choice_count(theta)):
         excess = theta[slope_of(choice)] - level
         agreement += excess * lane(excess, 0)
@@ -101,7 +102,8 @@ def _direction(theta: LaneArray) -> Lanes:
 @kernel
 def lay_out(lattice: Lattice, track: Track, fine: bool) -> None:
     """Choose each lane's spacing and stencils. `fine` ones also resolve the smoothed states."""
-    theta, initial_sd = track.local, track.data.states[0].initial_sd
+    theta = track.local
+    initial_sd = track.data.states[0].initial_sd
     step_sd = 1 / math.sqrt(theta[PRECISION])
     first_sd = math.sqrt(1 + initial_sd * initial_sd * theta[PRECISION])
     logit_step = step_sd * slope_range(theta) + 1e-12
@@ -109,7 +111,8 @@ def lay_out(lattice: Lattice, track: Track, fine: bool) -> None:
     spacing = max(spacing, first_sd * (2.5 * REACH / point_count(lattice)))
     lattice.spacing[0] = spacing * step_sd * _direction(theta)
 
-    variance, passes = 1 / (spacing * spacing), spread(1)
+    variance = 1 / (spacing * spacing)
+    passes = spread(1)
     for number in range(1, MOST_PASSES):
         passes += where(variance > number * _PASS_VARIANCE, 1, 0)
     lattice.counts[PASSES] = int(largest(passes))
@@ -124,7 +127,8 @@ def lay_out(lattice: Lattice, track: Track, fine: bool) -> None:
 
 @kernel
 def _fill(lattice: Lattice, track: Track, low: int, high: int) -> None:
-    terms, origin = lattice.terms, track.data.states[0].initial_mean
+    terms = lattice.terms
+    origin = track.data.states[0].initial_mean
     for i in range(low, high):
         share = softmax(track.local, origin + offset_at(lattice, i), terms)
         for choice in range(len(terms)):
@@ -164,7 +168,10 @@ def _one_pass(
             value = value * factors[i] + FLOOR
             summed += value
         mass[i] = value
-        second_before, before, here, after = before, here, after, second_after
+        second_before = before
+        before = here
+        here = after
+        after = second_after
     return summed
 
 
@@ -174,7 +181,8 @@ def diffuse(
 ) -> Lanes:
     """Take one step of the walk within a window, then multiply by scale × factors and sum."""
     mass[high] = mass[high + 1] = spread(0)
-    window, stencils = mass[low : high + 2], lattice.stencils
+    window = mass[low : high + 2]
+    stencils = lattice.stencils
     if not lattice.counts[IS_WIDE]:
         return _one_pass(window, stencils[0], False, scale, factors[low:])
     for number in range(1, lattice.counts[PASSES]):

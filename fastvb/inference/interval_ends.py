@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastvb.fields import Arrays
-from fastvb.inference.options import interval_scores, interval_shares
+from fastvb.inference.kernel_options import interval_scores, interval_shares
 from fastvb.model.parameters import Parameter
 from fastvb.model.priors import Beta, Gamma
 from fastvb.settings import Settings

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fastvb.kernels.buffers import UNKNOWN
-from fastvb.kernels.parameters import DRIFT, slope_of
 from fastvb.kernels.simd import streams
-from fastvb.kernels.simd.arrays import Floats, Lanes, Record, Records, Stream
+from fastvb.kernels.simd.aliases import Floats, Lanes, Record, Records, Stream
 from fastvb.kernels.simd.compiling import equation, kernel, routine
 from fastvb.kernels.simd.elementary import LOG_2PI, exp, log_sum, logistic
 from fastvb.kernels.simd.lanes import spread, where
+from fastvb.kernels.vector_layout import DRIFT, slope_of
 
 NORMAL, GAMMA, BETA = range(3)  # whose transforms are the identity, exp and the logistic
 KEEPS_SIGN, CHANGES_SIGN, IS_SLOPE = range(3)  # what flipping a scalar state does to a parameter

@@ -3,15 +3,14 @@
 from typing import Any, NamedTuple
 
 from fastvb.kernels.buffers import Options, Sample, Sequences
-from fastvb.kernels.observations.choices import odds_against, slope_range
-from fastvb.kernels.parameters import INITIAL, PRECISION
-from fastvb.kernels.priors import Priors
+from fastvb.kernels.observations.softmax import odds_against, slope_range
+from fastvb.kernels.prior_families import Priors
 from fastvb.kernels.samplers.hamiltonian import sample_by_chains
 from fastvb.kernels.samplers.importance import sample_by_importance
 from fastvb.kernels.samplers.particles import Particles, number_cells, resample
 from fastvb.kernels.samplers.tempering import sample_by_tempering
 from fastvb.kernels.simd import streams
-from fastvb.kernels.simd.arrays import Integers, Singles, Stream
+from fastvb.kernels.simd.aliases import Integers, Singles, Stream
 from fastvb.kernels.simd.compiling import routine
 from fastvb.kernels.simd.elementary import log
 from fastvb.kernels.simd.lanes import as_lanes
@@ -21,6 +20,7 @@ from fastvb.kernels.structured.rivalry import may_have_rival_modes, one_mode_out
 from fastvb.kernels.structured.space import draw_levels, to_theta
 from fastvb.kernels.structured.symmetries import orient
 from fastvb.kernels.structured.target import ParameterPosterior, open_posterior
+from fastvb.kernels.vector_layout import INITIAL, PRECISION
 
 _RESTARTS_A_SLOPE, _MOST_RESTARTS = 6, 40
 _CONFIRMED = 3  # times that the best mode is found
@@ -35,10 +35,12 @@ class Evaluation(NamedTuple):
 @routine
 def _cells(target: ParameterPosterior, particles: Particles) -> Singles:
     """By what decides most of a curve: the size of the logits' step, and where they start."""
-    points, theta = as_lanes(particles.values), target.theta
+    points = as_lanes(particles.values)
+    theta = target.theta
     keys = new_floats(2, len(particles.weights))
     steps, starts = as_lanes(keys[0]), as_lanes(keys[1])
-    choice, core = max(target.orienting_choice, 0), theta[: target.space.core]
+    choice = max(target.orienting_choice, 0)
+    core = theta[: target.space.core]
     for block in range(len(points)):
         to_theta(target.space, points[block], theta)
         steps[block] = log(slope_range(core) + 1e-9) - 0.5 * log(theta[PRECISION])
@@ -53,13 +55,15 @@ def _hand_on(
 ) -> None:
     """Fill a group's part of `out` from a sampler's particles and estimate."""
     particles, estimate = found
-    space, thetas = target.space, as_lanes(out.thetas[index])
+    space = target.space
+    thetas = as_lanes(out.thetas[index])
     points = resample(particles, _cells(target, particles), len(thetas), stream)
     for block in range(len(thetas)):
         to_theta(space, points[block], thetas[block])
         draw_levels(space, stream, thetas[block])
         orient(space.prior, space.core, target.orienting_choice, thetas[block])
-    data, offsets = target.group.work.data, target.group.offsets
+    data = target.group.work.data
+    offsets = target.group.offsets
     choices = data.choices[offsets[0] : offsets[-1]]
     out.rival_modes[index] = may_have_rival_modes(space, choices, thetas[0])
     out.log_evidence[index] = estimate.log_evidence
@@ -131,6 +135,7 @@ def draw_by_tempering(
 def evaluate_group(index: int, data: Sequences, _: Priors, work: Evaluation, out: Singles) -> None:
     """Fill a row of `out` with the log-likelihoods of that row of `work.thetas`."""
     group = open_group(data, work.groups[index])
-    thetas, values = as_lanes(work.thetas[index]), as_lanes(out[index])
+    thetas = as_lanes(work.thetas[index])
+    values = as_lanes(out[index])
     for block in range(len(thetas)):
         values[block] = group_log_likelihood(group, thetas[block], 0, trials_in(group))
