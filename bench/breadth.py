@@ -47,7 +47,7 @@ SHAPES = [
     *(Shape(1, 170), Shape(100_000, 10), Shape(1, 100_000), Shape(150, (11, 7000))),
     *(Shape(300, 170, 3, family) for family in list(FAMILIES)[1:4]),
 ]
-RICHER = [Shape(case.sessions // 5, 170, case.model.choices, name) for name, case in CASES.items()]
+RICHER = [Shape(100, 170, case.model.choices, name) for name, case in CASES.items()]
 # The most that a trial's cost may grow from the usual shape's.
 GROWTH = {"170 to 17,000 trials": (LONG, 2.5), "3 to 9 choices": (WIDE, 10)}
 FEATURES: dict[str, Callable[[fastvb.Fits, Path], Any]] = {
