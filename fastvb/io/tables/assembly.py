@@ -16,13 +16,13 @@ from fastvb.io.tables.carried import carried, marked_as_missed
 from fastvb.io.tables.cells import Mask, text
 from fastvb.io.tables.choices import read_choices
 from fastvb.io.tables.file_names import with_name_columns
+from fastvb.io.tables.filtering import trial_rows, with_named_columns
 from fastvb.io.tables.formats import check_format_options, load
 from fastvb.io.tables.gaps import with_gaps
 from fastvb.io.tables.labels import check_subjects, sequence_labels
 from fastvb.io.tables.named_arrays import GROUP
 from fastvb.io.tables.non_trials import check_rows
 from fastvb.io.tables.options import TableOptions
-from fastvb.io.tables.selection import trial_rows, with_named_columns
 from fastvb.io.tables.sequences import check_sequences, split
 from fastvb.io.tables.spacers import without_spacers
 from fastvb.io.tables.table import Table, matches, some, stacked

@@ -13,6 +13,7 @@ from fastvb.io.tables.responses import NOTHING, SCORES
 from fastvb.io.tables.table import SHOWN, Table, offers, option, some
 from fastvb.model.columns import needed_columns
 from fastvb.model.extensions import Signal
+from fastvb.model.signal_table import SIGNAL_KINDS
 from fastvb.model.specification import Model
 
 NINES = (999, 9999, 99999)
@@ -99,10 +100,10 @@ def _coded_as(column: Any, codes: list[str], options: TableOptions) -> Mask:
 def _check_signal(table: Table, signal: Signal, values: Any, options: TableOptions) -> None:
     """Refuse a code that is not declared, and a declared one that could be a real value."""
     name = signal.name
-    counts = signal.kind == "poisson"
+    kind = SIGNAL_KINDS[signal.kind]
     own = [number(code) for code in options.missing_by_column.get(name, [])]
     for code in map(number, options.missing_by_column[""]):
-        possible = code > 0 or (code == 0 and counts)
+        possible = not (np.isnan(code) or kind.is_impossible(np.array(code)))
         if possible and code not in own and (rows := numbers(table.columns[name])[0] == code).any():
             raise table.refusal(
                 rows,
@@ -110,7 +111,7 @@ def _check_signal(table: Table, signal: Signal, values: Any, options: TableOptio
                 f"is missing here too, add {name}={code:g} to --missing; if it is real, write "
                 f"{options.choice_column}={code:g} there in place of {code:g}.",
             )
-    if (rows := values < 0 if counts else values <= 0).any():
+    if (rows := (values <= 0) & kind.is_impossible(values)).any():  # codes are seldom positive
         found = [text(each) for each in np.unique(values[rows])]
         codes = [*options.missing, *(f"{name}={each}" for each in found[:SHOWN])]
         remedies = [(option("missing", *codes), "a missing value")]
@@ -120,6 +121,6 @@ def _check_signal(table: Table, signal: Signal, values: Any, options: TableOptio
             remedies.insert(0, (option("missing", *codes), f"if {nines} is a code too"))
         raise table.refusal(
             rows,
-            f"{name!r} holds {some(found)}, which no {'count' if counts else 'time'} can be. Leave "
+            f"{name!r} holds {some(found)}, which no {'count' if kind.is_discrete else 'time'} can be. Leave "
             f"the cell empty, or give {offers(remedies)}",
         )

@@ -12,7 +12,7 @@ from fastvb.io.tables.cells import Mask, spelling
 from fastvb.io.tables.options import TableOptions
 from fastvb.io.tables.ordering import varying
 from fastvb.io.tables.responses import SIDES, Responses, in_order, refuse_suspects, score_pair
-from fastvb.io.tables.sequences import Sequences
+from fastvb.io.tables.sequences import SplitRows
 from fastvb.io.tables.table import Table, offers, option, some
 from fastvb.model.specification import MAX_CHOICES
 
@@ -35,7 +35,7 @@ class Choices(NamedTuple):
 
 
 def read_choices(
-    table: Table, sequences: Sequences, missed: Mask | None, options: TableOptions
+    table: Table, sequences: SplitRows, missed: Mask | None, options: TableOptions
 ) -> Choices:
     """Number the choices by their sorted labels, refusing what is probably a mistake."""
     made = Responses(table, options.choice_column, options, missed)
@@ -147,7 +147,7 @@ def _refuse_scores(key: Responses) -> None:
         )
 
 
-def _check_changing(key: Responses, sequences: Sequences, changing: Any, unscored: Mask) -> None:
+def _check_changing(key: Responses, sequences: SplitRows, changing: Any, unscored: Mask) -> None:
     table = key.table
     _refuse_scores(key)
     if unscored.any():

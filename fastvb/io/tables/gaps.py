@@ -8,11 +8,11 @@ from fastvb.data import MAX_TRIALS, MISSED, Dataset
 from fastvb.errors import DataError
 from fastvb.io.tables.options import TableOptions
 from fastvb.io.tables.ordering import spread
-from fastvb.io.tables.sequences import Sequences
+from fastvb.io.tables.sequences import SplitRows
 from fastvb.io.tables.table import Table, check_size
 
 
-def with_gaps(data: Dataset, table: Table, sequences: Sequences, options: TableOptions) -> Dataset:
+def with_gaps(data: Dataset, table: Table, sequences: SplitRows, options: TableOptions) -> Dataset:
     """Note the absent numbers or, with --fill-gaps, put a missed trial at each."""
     steps = sequences.steps
     fillable = sequences.counted is sequences.rows

@@ -12,8 +12,8 @@ from fastvb.errors import DataError
 from fastvb.io.tables.cells import Coded, Column, changes, factorized, holds, numbers
 from fastvb.io.tables.names import SHORTEST_BLOCK, is_subject, names
 from fastvb.io.tables.options import TableOptions
-from fastvb.io.tables.ordering import Groups, Integers, paired, spread, varying
-from fastvb.io.tables.sequences import Sequences
+from fastvb.io.tables.ordering import Integers, RowGroups, paired, spread, varying
+from fastvb.io.tables.sequences import SplitRows
 from fastvb.io.tables.table import Table, offers, option, plain
 
 PROBE = 2000  # trials looked at before a whole column is
@@ -24,7 +24,7 @@ TRIAL_NUMBER = re.compile(r"trial[ .-]?(n|no|nr|num|number|#|idx|index|count)|(n
 PART_OF_TASK = re.compile(r"stim|cue|item|pair|image|word|task|stair|game|round|set|list|problem")
 
 
-def sequence_labels(table: Table, sequences: Sequences, options: TableOptions) -> dict[str, Any]:
+def sequence_labels(table: Table, sequences: SplitRows, options: TableOptions) -> dict[str, Any]:
     """The columns asked for, and the others that have one value a sequence."""
     labels = {}
     per_trial = (options.choice_column, options.trial, *options.columns, *sequences.labels)
@@ -46,7 +46,7 @@ def sequence_labels(table: Table, sequences: Sequences, options: TableOptions) -
     return labels
 
 
-def _if_constant(table: Table, name: str, rows: Groups, options: TableOptions) -> dict[str, Any]:
+def _if_constant(table: Table, name: str, rows: RowGroups, options: TableOptions) -> dict[str, Any]:
     """A column with gaps in a sequence is more likely a note than a label."""
     for groups in (_first_rows(rows), rows)[len(table) <= PROBE :]:
         heads, starts = _run_starts(table.columns[name], groups)
@@ -56,7 +56,7 @@ def _if_constant(table: Table, name: str, rows: Groups, options: TableOptions) -
     return {name: runs.at(starts)} if len(runs.values) else {}
 
 
-def check_subjects(table: Table, sequences: Sequences, options: TableOptions) -> None:
+def check_subjects(table: Table, sequences: SplitRows, options: TableOptions) -> None:
     """Refuse a session that holds several subjects, by a column that is headed like theirs."""
     sessions = sequences.sessions
     taken = (*options.used, *table.keys, options.choice_column)
@@ -92,7 +92,7 @@ def check_subjects(table: Table, sequences: Sequences, options: TableOptions) ->
 
 
 def _refuse_separate_counts(
-    table: Table, sequences: Sequences, free: list[str], suspects: list[str], options: TableOptions
+    table: Table, sequences: SplitRows, free: list[str], suspects: list[str], options: TableOptions
 ) -> None:
     """Refuse trial numbers that repeat because each value of one column has its own count."""
     if options.trial is None:
@@ -132,12 +132,12 @@ def _refuse_separate_counts(
     )
 
 
-def _first_rows(groups: Groups) -> Groups:
+def _first_rows(groups: RowGroups) -> RowGroups:
     order = groups.order[:PROBE]
-    return Groups(order, np.append(groups.offsets[groups.offsets < len(order)], len(order)))
+    return RowGroups(order, np.append(groups.offsets[groups.offsets < len(order)], len(order)))
 
 
-def _run_starts(column: Column, groups: Groups) -> tuple[Integers, Integers]:
+def _run_starts(column: Column, groups: RowGroups) -> tuple[Integers, Integers]:
     """The first row of each run of equal cells within a group, and each group's first run."""
     changed = changes(column.take(groups.order))
     changed[groups.offsets[:-1]] = True
@@ -147,7 +147,7 @@ def _run_starts(column: Column, groups: Groups) -> tuple[Integers, Integers]:
     return groups.order[heads], np.searchsorted(heads, groups.offsets[:-1])
 
 
-def _comes_in_blocks(column: Column, sessions: Groups) -> bool:
+def _comes_in_blocks(column: Column, sessions: RowGroups) -> bool:
     """Whether a column changes within sessions, in long runs whose values never come back."""
     for groups in (_first_rows(sessions), sessions):
         heads, starts = _run_starts(column, groups)

@@ -10,7 +10,7 @@ from scipy import sparse
 Integers = NDArray[np.integer[Any]]
 
 
-class Groups(NamedTuple):
+class RowGroups(NamedTuple):
     """Group i is the rows order[offsets[i]:offsets[i + 1]]."""
 
     order: Integers
@@ -36,13 +36,13 @@ def paired(groups: Integers, codes: Integers) -> Integers:
     return number.take(pairs)
 
 
-def grouped(groups: Integers) -> Groups:
+def grouped(groups: Integers) -> RowGroups:
     """A stable counting sort, as SciPy does one to convert a sparse matrix."""
     count = len(groups)
     starts = np.arange(count + 1, dtype=np.int32 if count < 2**31 else np.int64)
     parts = (np.ones(count, bool), groups.astype(starts.dtype, copy=False), starts)
     columns = sparse.csr_array(parts, shape=(count, int(groups.max()) + 1)).tocsc()
-    return Groups(columns.indices.astype(np.intp), columns.indptr.astype(np.int64))
+    return RowGroups(columns.indices.astype(np.intp), columns.indptr.astype(np.int64))
 
 
 def sorted_rows(groups: Integers, trial: Integers | None) -> Integers | None:

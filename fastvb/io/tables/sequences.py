@@ -11,7 +11,7 @@ from fastvb.data import MAX_TRIALS
 from fastvb.io.tables.cells import Coded, numbers, text
 from fastvb.io.tables.names import key_names
 from fastvb.io.tables.options import TableOptions
-from fastvb.io.tables.ordering import Groups, Integers, grouped, paired, sorted_rows
+from fastvb.io.tables.ordering import Integers, RowGroups, grouped, paired, sorted_rows
 from fastvb.io.tables.table import Table
 from fastvb.io.tables.wide import NUMBERED
 
@@ -21,7 +21,7 @@ MOSTLY = 0.75  # of a count's steps are 1; two stimuli that share a count manage
 
 
 @dataclass(frozen=True, eq=False)
-class Sequences:
+class SplitRows:
     """A table's rows, by sequence and by session.
 
     labels: the columns that name each sequence.
@@ -30,12 +30,12 @@ class Sequences:
     counted: `rows` or `sessions`, whichever the trials are numbered within.
     """
 
-    rows: Groups
-    sessions: Groups
+    rows: RowGroups
+    sessions: RowGroups
     labels: dict[str, NDArray[Any]]
     trial_labels: dict[str, NDArray[Any]]
     steps: Integers
-    counted: Groups
+    counted: RowGroups
 
     def name(self, sequence: int) -> str:
         """Such as "subject 1, block 2"."""
@@ -43,7 +43,7 @@ class Sequences:
         return ", ".join(parts) or "the only sequence"
 
 
-def split(table: Table, session_keys: tuple[str, ...], options: TableOptions) -> Sequences:
+def split(table: Table, session_keys: tuple[str, ...], options: TableOptions) -> SplitRows:
     """A sequence for each stimulus of each session, in order of first appearance."""
     session, offsets, session_names = _sessions(table, session_keys, options)
     trial = _trial_numbers(table, options.trial) if options.trial else None
@@ -56,12 +56,12 @@ def split(table: Table, session_keys: tuple[str, ...], options: TableOptions) ->
         in_order = sorted_rows(session, day * (int(within.max()) + 1) + within)
         steps = _steps(in_order, offsets, trial, day)
     rank: Integers = np.arange(len(table))  # each trial's position in `sessions`
-    rows = counted = sessions = Groups(rank if in_order is None else in_order, offsets)
+    rows = counted = sessions = RowGroups(rank if in_order is None else in_order, offsets)
     if options.stimulus:
         stimulus = key_names(table, options.stimulus, options)
         sequence = paired(session, stimulus.codes)
         rank, bounds = grouped(sequence if in_order is None else sequence.take(in_order))
-        rows = Groups(rank if in_order is None else in_order.take(rank), bounds)
+        rows = RowGroups(rank if in_order is None else in_order.take(rank), bounds)
         if trial is not None and not steps.all() and _counts_showings(rows, trial, day):
             counted = rows
             steps = _steps(*rows, trial, day)
@@ -77,10 +77,10 @@ def split(table: Table, session_keys: tuple[str, ...], options: TableOptions) ->
     numbered["session_trial"] += rank
     if trial is not None:
         numbered["trial"] = trial.take(rows.order)
-    return Sequences(rows, sessions, labels, numbered, steps, counted)
+    return SplitRows(rows, sessions, labels, numbered, steps, counted)
 
 
-def check_sequences(table: Table, sequences: Sequences, options: TableOptions) -> None:
+def check_sequences(table: Table, sequences: SplitRows, options: TableOptions) -> None:
     if len(repeats := np.flatnonzero(sequences.steps == 0)):
         rows = sequences.counted.order[repeats[0] : repeats[0] + 2]
         raise table.refusal(
@@ -117,7 +117,7 @@ def _sessions(
     return session, offsets, {name: key.at(one_run) for name, key in coded.items()}
 
 
-def _counts_showings(rows: Groups, trial: Integers, day: Integers | None) -> bool:
+def _counts_showings(rows: RowGroups, trial: Integers, day: Integers | None) -> bool:
     """Whether the trial numbers count each stimulus's showings, and not the session's trials."""
     steps = _steps(*rows, trial, day)
     start_alike = not np.ptp(trial[rows.order[rows.offsets[:-1]]])
