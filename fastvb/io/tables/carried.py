@@ -112,6 +112,7 @@ def _check_signal(table: Table, signal: Signal, values: Any, options: TableOptio
                 f"{options.choice_column}={code:g} there in place of {code:g}.",
             )
     if (rows := (values <= 0) & kind.is_impossible(values)).any():  # codes are seldom positive
+        noun = "count" if kind.is_discrete else "time"
         found = [text(each) for each in np.unique(values[rows])]
         codes = [*options.missing, *(f"{name}={each}" for each in found[:SHOWN])]
         remedies = [(option("missing", *codes), "a missing value")]
@@ -121,6 +122,6 @@ def _check_signal(table: Table, signal: Signal, values: Any, options: TableOptio
             remedies.insert(0, (option("missing", *codes), f"if {nines} is a code too"))
         raise table.refusal(
             rows,
-            f"{name!r} holds {some(found)}, which no {'count' if kind.is_discrete else 'time'} can be. Leave "
+            f"{name!r} holds {some(found)}, which no {noun} can be. Leave "
             f"the cell empty, or give {offers(remedies)}",
         )
