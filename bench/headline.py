@@ -8,7 +8,6 @@ from typing import Any
 
 import fastvb
 from bench.contest import SEED, Contest, Suite
-from bench.limit import softmax_limit
 from bench.measuring import REPEATS, command, isolated, pinned
 from bench.peers.estimates import median_seconds
 from bench.records import Record
@@ -65,7 +64,6 @@ def measure(suite: Suite) -> Iterator[Record]:
         pair = contest.enter("NumPyro NUTS", draws=500), contest.enter("fastvb structured", many)
         yield from _with_ratio(f"structured against NUTS, {trials:,} trials", *pair, target)
 
-    yield from isolated(softmax_limit, suite.sized(500, 20))
     contest = Contest(suite, 3, 200, 200)
     peer = contest.enter("JAX EM", 1200, iterations=300)
     ours = contest.enter("fastvb meanfield", SESSIONS["meanfield"])

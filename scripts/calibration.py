@@ -2,7 +2,7 @@
 
     FASTVB_SHARED=FOLDER python -m scripts.calibration [SECTION...] [--quick] [--seed S]
 
-The full run takes about a quarter of an hour of one core's time, and uses every core. The section
+The full run takes about twelve minutes of one core's time, and uses every core. The section
 "nuts" reads FOLDER/reference/nuts.h5.
 """
 
