@@ -1,7 +1,7 @@
 """How to fit: everything, besides the data and the model, that decides a result."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from fastvb.errors import ModelError, finite_number, one_of, whole_number
@@ -87,6 +87,9 @@ class Settings:
     def chance_level(self, choices: int) -> float:
         """The probability of a correct guess."""
         return self.chance or 1 / choices
+
+    def with_more_effort(self, times: float) -> "Settings":
+        return replace(self, effort=min(self.effort * times, MAX_EFFORT))
 
     def need_structured(self, feature: str) -> None:
         """Refuse a feature that needs draws of the parameters, if this method has none."""

@@ -1,7 +1,5 @@
 """One-step-ahead probabilities, in which no trial has any say in its own or earlier predictions."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,7 +12,7 @@ from fastvb.inference.threads import run_parallel
 from fastvb.kernels.buffers import Drawn, Sequences
 from fastvb.kernels.structured.prediction_job import predict_sequence
 from fastvb.model.specification import Model, choices_of
-from fastvb.settings import MAX_EFFORT, Settings
+from fastvb.settings import Settings
 
 _FIRST_HORIZON = 16  # trials that draws may predict; later ones, as many again as they rest on
 _EFFORT = 2  # times a fit's, since the errors of many sets of draws add up
@@ -27,8 +25,7 @@ def one_step_ahead(
     choices = choices_of(model)
     priors = pack_priors(model)
     whole = pack_sequences(data, model, first, settings.seed)
-    effort = min(settings.effort * _EFFORT, MAX_EFFORT)
-    options = pack_options(replace(settings, effort=effort), choices)
+    options = pack_options(settings.with_more_effort(_EFFORT), choices)
     place = np.arange(len(data.choices)) - np.repeat(data.offsets[:-1], data.lengths)
 
     def among_first(counts: NDArray[np.int64]) -> NDArray[np.bool_]:

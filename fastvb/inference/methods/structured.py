@@ -20,7 +20,7 @@ from fastvb.kernels.buffers import UNKNOWN, Drawn, Sequences
 from fastvb.kernels.structured.completion import complete_sequence
 from fastvb.model.parameters import derived_of
 from fastvb.model.specification import Model, choices_of
-from fastvb.settings import MAX_EFFORT, Settings
+from fastvb.settings import Settings
 from fastvb.status import Status
 
 _LEAST_SHARE_EFFECTIVE = 0.5  # of the goal for effective draws; with fewer, a fit is flagged
@@ -48,7 +48,7 @@ def fit(data: Dataset, model: Model, settings: Settings, first: int, threads: in
     drawn = _fit_alone(problem, np.ones(len(data), bool))
     close = problem.out.is_close_call & (data.lengths <= _LONGEST_REFIT)
     if close.any():
-        more = replace(settings, effort=min(settings.effort * _REFIT_EFFORT, MAX_EFFORT))
+        more = settings.with_more_effort(_REFIT_EFFORT)
         again = _fit_alone(replace(problem, options=pack_options(more, choices_of(model))), close)
         drawn.sample.filter_runs[close] += again.sample.filter_runs[close]
         for name in ("log_evidence", "log_evidence_error", "effective_draws"):
