@@ -7,6 +7,7 @@ that it names. A block that needs more, such as a cluster, is marked `norun` and
 import dataclasses
 import re
 import shlex
+import shutil
 import string
 import tomllib
 from pathlib import Path
@@ -56,6 +57,7 @@ def folder(tmp_path, monkeypatch):
     scores = (table.choice == table.correct_choice).astype(int)
     scores.rename("correct").to_csv("scores.csv", index=False)
     Path("examples").mkdir()
+    shutil.copy(ROOT / "examples/trials.csv", "examples")
     for path in ROOT.glob("examples/*.toml"):
         Path("examples", path.name).write_text(shrunk(path.read_text("utf-8")), "utf-8")
 
